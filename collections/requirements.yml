@@ -1,0 +1,3 @@
+---
+# The collection uses ansible.builtin only.
+collections: []
