@@ -1,0 +1,66 @@
+# Every target sets up what it needs on Debian or Ubuntu. docs/lab.md has the details.
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help setup system-packages demo unit lint test test-extra test-full up down ssh scenario
+
+SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
+	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
+VENV := .venv/.synced
+LAB := PYTHONPATH=molecule exec .venv/bin/python -m lab
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+# Only from the command line: a KUBECONFIG in the environment may be a cluster that matters.
+option = $(if $(filter command line,$(origin $(2))),$(1) '$($(2))')
+VERSION_OPTION := $(call option,--kubernetes,KUBERNETES)
+TEST_OPTIONS := $(VERSION_OPTION) $(call option,--guest,GUEST) $(call option,--scenario,SCENARIO) \
+	$(call option,--inventory,INVENTORY) $(call option,--kubeconfig,KUBECONFIG)
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: setup ## Boot a node and measure a service without and with burst
+	@$(LAB) demo $(VERSION_OPTION)
+
+unit: $(VENV) ## Unit and property tests: the quick loop
+	.venv/bin/pytest tests/unit
+
+lint: $(VENV) ## ruff, mypy and ansible-lint
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/ansible-lint
+
+test: setup lint unit ## lint, unit, and the scenarios on trixie and bookworm
+	$(LAB) test test $(TEST_OPTIONS)
+
+test-extra: setup ## Only what test-full adds to test
+	$(LAB) test extra $(TEST_OPTIONS)
+
+test-full: setup lint unit ## test, and the scenarios on the other guests
+	$(LAB) test test extra $(TEST_OPTIONS)
+
+up: setup ## Boot GUEST (default trixie) and keep it up
+	@$(LAB) up $(or $(GUEST),trixie) $(VERSION_OPTION)
+
+scenario: $(VENV) ## Run SCENARIO (default burst) on the guests kept up
+	@$(LAB) scenario $(or $(SCENARIO),burst)
+
+ssh: $(VENV) ## Open a shell in GUEST (default trixie)
+	@$(LAB) ssh $(or $(GUEST),trixie)
+
+down: $(VENV) ## Stop GUEST (default all that were kept up)
+	@$(LAB) down $(GUEST)
+
+setup: system-packages $(VENV) ## Install system packages and the virtual environment
+
+system-packages:
+	@sh molecule/lab/files/install-packages.sh $(SYSTEM_PACKAGES)
+
+.cache/uv/bin/uv:
+	@python3 -c 'import ensurepip' 2>/dev/null || sh molecule/lab/files/install-packages.sh python3-venv
+	python3 -m venv .cache/uv
+	.cache/uv/bin/pip install --quiet uv
+
+$(VENV): pyproject.toml uv.lock | .cache/uv/bin/uv
+	.cache/uv/bin/uv sync --frozen
+	@touch $@

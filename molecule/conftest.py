@@ -1,0 +1,75 @@
+"""Fixtures for all scenarios. docs/lab.md describes them."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Generator, Iterator
+
+import pytest
+from lab.cluster import Cluster
+from lab.errors import LabError
+from lab.node import Node, inventory_hosts
+from lab.playbook import Playbook
+from lab.target import Target
+
+TARGET = Target.from_environment()
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    try:
+        hosts = inventory_hosts(TARGET)
+    except LabError as error:
+        pytest.fail(str(error), pytrace=False)
+    if "node" in metafunc.fixturenames:
+        metafunc.parametrize("node", hosts, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def nodes() -> dict[str, Node]:
+    """Every host of the inventory, by name."""
+    return {name: Node(name, TARGET) for name in inventory_hosts(TARGET)}
+
+
+@pytest.fixture(scope="session")
+def node(request: pytest.FixtureRequest, nodes: dict[str, Node]) -> Node:
+    """Each host in turn."""
+    return nodes[request.param]
+
+
+@pytest.fixture
+def cluster(node: Node) -> Iterator[Cluster]:
+    """Its pods are removed after the test."""
+    cluster = Cluster(node, TARGET)
+    yield cluster
+    cluster.remove_pods()
+
+
+@pytest.fixture(scope="module")
+def module_cluster(node: Node) -> Iterator[Cluster]:
+    """Its pods are removed after the module, so that tests can share them."""
+    cluster = Cluster(node, TARGET)
+    yield cluster
+    cluster.remove_pods()
+
+
+@pytest.fixture(scope="session")
+def playbook() -> Playbook:
+    return Playbook(TARGET)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """Show the journal with each failure."""
+    report = yield
+    if report.failed:
+        since = f"--since=-{time.time() - call.start + 10:.0f}s"
+        for name in inventory_hosts(TARGET):
+            for title, selection in (("cpuburst", "-u 'cpuburst*' -n 60"), ("whole", "-n 40")):
+                try:
+                    text = Node(name, TARGET).sh(f"journalctl --no-pager {since} {selection}")
+                except (AssertionError, RuntimeError) as error:
+                    text = f"cannot read it: {error}"
+                report.sections.append((f"{title} journal of {name}", text))
+    return report

@@ -1,0 +1,1 @@
+"""Real Kubernetes nodes in QEMU guests, for the Molecule scenarios and the demo."""

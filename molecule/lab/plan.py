@@ -1,0 +1,27 @@
+"""Which scenarios run on which guests."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Guests that are up together, and the scenarios that share them, in order."""
+
+    guests: tuple[str, ...]
+    scenarios: tuple[str, ...]
+    kubernetes: str | None = None  # Pins a version; otherwise the run's.
+
+
+# `make test` runs "test"; `make test-extra` runs "extra"; `make test-full` runs both.
+SUITES = {
+    "test": (
+        Stage(("trixie",), ("burst", "nri", "scaling")),
+        Stage(("bookworm",), ("burst", "scaling")),
+    ),
+    "extra": (
+        Stage(("forky",), ("nri",)),
+        Stage(("bullseye", "trixie"), ("unsupported",)),
+    ),
+}

@@ -1,0 +1,159 @@
+"""The seed disk: everything that makes a cached image into one particular node."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from lab import binaries
+from lab.commands import run
+from lab.control_plane import (
+    ADDRESS_IN_GUEST,
+    PORT_IN_GUEST,
+    ControlPlane,
+    feature_gates,
+    kubeconfig_text,
+    minor_version,
+)
+from lab.guests import Guest
+from lab.paths import FILES
+from lab.workload import IMAGE, PROGRAM_ON_NODE, workload_files
+
+IMAGE_ARCHIVE_IN_GUEST = "/opt/lab/image.tar"
+
+SSHD_CONFIG = """\
+HostKey /etc/ssh/ssh_host_ed25519_key
+PasswordAuthentication no
+UsePAM no
+MaxSessions 64
+LogLevel ERROR
+Subsystem sftp internal-sftp
+"""
+
+KUBELET_UNIT = """\
+[Unit]
+Description=kubelet
+After=containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf \
+--config=/var/lib/kubelet/config.yaml --housekeeping-interval=5m
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+POD_NETWORK = {
+    "cniVersion": "0.4.0",
+    "name": "lab",
+    "plugins": [
+        {"type": "ptp", "ipam": {"type": "host-local", "subnet": "10.88.0.0/24", "dataDir": "/run/cni-ipam"}}
+    ],
+}
+
+
+def write_seed(disk: Path, guest: Guest, ssh_key: Path, host_key: Path, control_plane: ControlPlane) -> None:
+    files = {
+        "/etc/hostname": f"{guest.name}\n",
+        "/etc/hosts": f"127.0.0.1 localhost\n10.0.2.15 {guest.name}\n",
+        "/etc/resolv.conf": "",
+        "/etc/ssh/sshd_config": SSHD_CONFIG,
+        "/etc/ssh/ssh_host_ed25519_key": host_key.read_text(),
+        "/root/.ssh/authorized_keys": ssh_key.with_suffix(".pub").read_text(),
+        # Lingering containers would hold up a reboot for 90 s.
+        "/etc/systemd/system.conf.d/lab.conf": "[Manager]\nDefaultTimeoutStopSec=20s\n",
+    }
+    with tempfile.TemporaryDirectory(dir=disk.parent) as name:
+        seed = Path(name)
+        programs = {PROGRAM_ON_NODE: workload_files() / "workload"}
+        if guest.in_cluster:
+            files.update(_node_files(guest, control_plane))
+            programs["/usr/bin/kubelet"] = binaries.kubernetes(control_plane.version) / "kubelet"
+        for path, text in files.items():
+            _place(seed, path).write_text(text)
+        for path, source in programs.items():
+            shutil.copy(source, seed / source.name)
+            _place(seed, path).symlink_to(f"/opt/lab/{source.name}")
+        shutil.copy(workload_files() / "image.tar", seed)
+        shutil.copy(FILES / "boot.sh", seed)
+        # The host's umask must not reach the guest: sshd refuses group-writable keys.
+        run("chmod", "-R", "u=rwX,go=rX", seed)
+        run("mkfs.ext4", "-q", "-O", "none,extent,filetype,sparse_super", "-d", seed, disk, "300M")
+
+
+def _place(seed: Path, path: str) -> Path:
+    target = seed / "root" / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+def _node_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
+    certificate, key = control_plane.authority.issue(
+        guest.name, f"/O=system:nodes/CN=system:node:{guest.name}"
+    )
+    authority_file = "/etc/kubernetes/pki/ca.crt"
+    client_file = "/var/lib/kubelet/pki/kubelet-client-current.pem"
+    server = f"https://{ADDRESS_IN_GUEST}:{PORT_IN_GUEST}"
+    return {
+        authority_file: control_plane.authority.certificate.read_text(),
+        client_file: certificate.read_text() + key.read_text(),
+        "/etc/kubernetes/kubelet.conf": kubeconfig_text(server, authority_file, client_file, client_file),
+        "/var/lib/kubelet/config.yaml": _kubelet_config(guest, control_plane.version),
+        "/etc/systemd/system/kubelet.service": KUBELET_UNIT,
+        "/etc/containerd/config.toml": _containerd_config(guest),
+        "/etc/cni/net.d/10-lab.conflist": json.dumps(POD_NETWORK),
+    }
+
+
+def _kubelet_config(guest: Guest, version: str) -> str:
+    gates = feature_gates(version)
+    quick_restarts = ""
+    if minor_version(version) >= 32:
+        gates.append("KubeletCrashLoopBackOffMax")
+        quick_restarts = "crashLoopBackOff:\n  maxContainerRestartPeriod: 2s\n"
+    return f"""\
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+cgroupDriver: {guest.cgroup_driver}
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+staticPodPath: /etc/kubernetes/manifests
+featureGates: {json.dumps(dict.fromkeys(gates, True))}
+{quick_restarts}\
+# Less background work for an emulated CPU.
+enableServer: false
+healthzPort: 0
+makeIPTablesUtilChains: false
+localStorageCapacityIsolation: false
+imageGCHighThresholdPercent: 100
+nodeStatusUpdateFrequency: 30s
+"""
+
+
+def _containerd_config(guest: Guest) -> str:
+    cri = 'plugins."io.containerd.grpc.v1.cri"'
+    handlers = "".join(
+        f"""
+[{cri}.containerd.runtimes.{runtime}]
+  runtime_type = "io.containerd.runc.v2"
+
+[{cri}.containerd.runtimes.{runtime}.options]
+  BinaryName = "{runtime}"
+  SystemdCgroup = {json.dumps(guest.cgroup_driver == "systemd")}
+"""
+        for runtime in guest.runtimes
+    )
+    return f"""\
+version = 2
+
+[{cri}]
+  sandbox_image = "{IMAGE}"
+
+[{cri}.cni]
+  bin_dir = "/usr/lib/cni"
+  conf_dir = "/etc/cni/net.d"
+{handlers}"""
