@@ -1,0 +1,93 @@
+"""Bounded reads, atomic writes and change detection."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+from typing import Any, Callable
+
+from .errors import BadInput
+
+MIB = 1 << 20
+
+
+def read_input(path: str, limit: int) -> bytes:
+    """Read a file that a person wrote or named."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(path, f"cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise BadInput(path, f"is larger than the limit of {limit // MIB} MiB")
+    return data
+
+
+def decode_json(data: bytes | str, **hooks: Callable[..., object]) -> Any:
+    try:
+        return json.loads(data, **hooks)  # type: ignore[arg-type]
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise BadInput("", "is empty") from None
+        raise BadInput(f"line {error.lineno}, column {error.colno}", f"not JSON: {error.msg}") from None
+    except UnicodeDecodeError as error:
+        raise BadInput(f"byte {error.start}", f"not {error.encoding} text; save it as UTF-8") from None
+    except RecursionError:
+        raise BadInput("", "is nested too deeply") from None
+    except ValueError:
+        raise BadInput("", "holds a number that is too long") from None
+
+
+def read_bytes(path: str) -> bytes | None:
+    """The content of a file that need not exist."""
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except (FileNotFoundError, NotADirectoryError, ProcessLookupError):
+        return None
+
+
+def read_text(path: str) -> str:
+    """What the kernel or another program says in a file; empty if it will not say."""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+def list_dir(path: str) -> list[str]:
+    try:
+        return os.listdir(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file whole. Writers of one path must take turns."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    draft = path + ".new"
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    except OSError:
+        remove(draft)
+        raise
+
+
+def remove(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def fingerprint(path: str) -> tuple[int, int, int] | None:
+    """Differs after the file, or the folder's list of entries, has changed."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size

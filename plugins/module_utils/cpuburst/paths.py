@@ -1,0 +1,34 @@
+"""Where things are on a node."""
+
+from __future__ import annotations
+
+import os
+
+
+class NodePaths:
+    """Every node path, under one root so that a captured tree can stand in for the node."""
+
+    def __init__(self, root: str = "/") -> None:
+        self.root = os.path.abspath(root).rstrip("/")
+        self.cgroups = self.at("/sys/fs/cgroup")
+        self.container_logs = self.at("/var/log/containers")
+
+        self.config_dir = self.at("/etc/cpuburst")
+        self.policy = self.config_dir + "/policy.json"
+        self.settings = self.config_dir + "/node.json"
+
+        self.state_dir = self.at("/var/lib/cpuburst")
+        self.last_good_policy = self.state_dir + "/last-good-policy.json"
+        self.disabled_flag = self.state_dir + "/disabled"
+
+        self.run_dir = self.at("/run/cpuburst")
+        self.disabled_until_reboot_flag = self.run_dir + "/disabled"
+        self.lock = self.run_dir + "/lock"
+        self.record = self.run_dir + "/record.json"
+        self.resizes = self.run_dir + "/resizes"
+        self.agent_lock = self.run_dir + "/agent.lock"
+        self.agent_status = self.run_dir + "/agent.json"
+        self.live_metadata = self.run_dir + "/pod-metadata.json"
+
+    def at(self, node_path: str) -> str:
+        return self.root + node_path

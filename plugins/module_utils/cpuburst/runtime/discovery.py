@@ -1,0 +1,51 @@
+"""Finds the runtime that kubelet uses."""
+
+from __future__ import annotations
+
+import os
+
+from ..errors import BadInput, RuntimeUnavailable
+from ..host.kubelet import find_kubelet
+from ..paths import NodePaths
+from ..text import quoted
+from .cri import Cri
+
+# Special-purpose runtimes first: their nodes often run an idle containerd as well.
+KNOWN_SOCKETS = (
+    "/run/k3s/containerd/containerd.sock",
+    "/run/k0s/containerd.sock",
+    "/var/snap/microk8s/common/run/containerd.sock",
+    "/run/crio/crio.sock",
+    "/run/cri-dockerd.sock",
+    "/run/containerd/containerd.sock",
+)
+
+
+def socket_of(endpoint: str) -> str:
+    path = endpoint.removeprefix("unix://")
+    if not path.startswith("/") or not path.isprintable():
+        raise BadInput("runtime endpoint", f"{quoted(endpoint)} is not of the form unix:///path/to/socket")
+    return path
+
+
+def find_runtime(paths: NodePaths, endpoint: str | None) -> Cri:
+    if endpoint:
+        return Cri(socket_of(endpoint))
+    sockets = [paths.at(path) for path in KNOWN_SOCKETS if os.path.exists(paths.at(path))]
+    if len(sockets) == 1:
+        return Cri(sockets[0])
+    kubelet = find_kubelet(paths)
+    if kubelet and kubelet.runtime_endpoint:
+        return Cri(paths.at(socket_of(kubelet.runtime_endpoint)))
+    if not sockets:
+        raise RuntimeUnavailable("no container runtime socket was found")
+    return Cri(max(sockets, key=_promise))
+
+
+def _promise(path: str) -> int:
+    """A runtime with pods beats an idle one, which beats one that does not answer."""
+    try:
+        with Cri(path, timeout=3) as cri:
+            return 2 if cri.sandboxes() else 1
+    except RuntimeUnavailable:
+        return 0

@@ -1,0 +1,37 @@
+"""What the `burst` role found out about the node, or was told: /etc/cpuburst/node.json."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from .errors import BadInput
+from .files import MIB, decode_json, read_input
+from .paths import NodePaths
+
+
+class Settings(NamedTuple):
+    runtime_endpoint: str = ""
+    nri_socket: str = "/run/nri/nri.sock"
+    kubelet_root: str = "/var/lib/kubelet"
+    cgroup_root: str = "/"
+    node_name: str = ""
+    api_server: str = ""
+    api_server_name: str = ""
+    api_ca_file: str = ""
+    api_certificate_file: str = ""
+    api_key_file: str = ""
+    api_token_file: str = ""
+
+
+def load_settings(paths: NodePaths) -> Settings:
+    if not os.path.exists(paths.settings):
+        return Settings()
+    data = read_input(paths.settings, MIB)
+    try:
+        document = decode_json(data)
+        if not isinstance(document, dict) or not all(isinstance(value, str) for value in document.values()):
+            raise BadInput("", "must be a map of strings")
+    except BadInput as error:
+        raise BadInput(paths.settings, f"{error}; run the burst role to write it again") from None
+    return Settings(**{key: value for key, value in document.items() if key in Settings._fields})
