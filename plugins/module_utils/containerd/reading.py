@@ -1,0 +1,86 @@
+"""Reads a config file and its imports for the controller, which has the TOML parser."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import stat
+
+from .messages import ConfigFile, Snapshot
+
+MAX_FILE_BYTES = 1024 * 1024
+MAX_FILES = 256
+
+_IMPORTS = re.compile(r"""(?m)^[\ufeff \t"']*imports["' \t]*=\s*\[((?:"[^"\n]*"|'[^'\n]*'|#.*\n|[\s,])*)""")
+_STRING_OR_COMMENT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|#.*""")
+
+
+def resolve_import(parent: str, entry: str) -> str:
+    """As containerd does: relative to the importing file's name, not to a symlink's target."""
+    return os.path.normpath(os.path.join(os.path.dirname(parent), entry))
+
+
+def read_file(path: str) -> ConfigFile:
+    real_path = os.path.realpath(path)
+    folder = os.path.dirname(real_path)
+    found: ConfigFile = {
+        "text": None,
+        "problem": None,
+        "real_path": real_path,
+        "replaceable": os.access(folder if os.path.exists(folder) else os.path.dirname(folder), os.W_OK),
+    }
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            found["problem"] = "it is not a regular file"
+        elif status.st_size > MAX_FILE_BYTES:
+            found["problem"] = f"it is larger than {MAX_FILE_BYTES} bytes"
+        else:
+            with open(path, encoding="utf-8", errors="surrogateescape", newline="") as stream:
+                found["text"] = stream.read()
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        found["problem"] = error.strerror
+    return found
+
+
+def take_snapshot(path: str, *, is_import: bool = False) -> Snapshot:
+    """Reads `path` and what it seems to import.
+
+    The guess only saves round trips: the controller asks again for whatever it missed.
+    """
+    snapshot: Snapshot = {"files": {}, "matches": {}}
+
+    def expand(pattern: str) -> list[str]:
+        return snapshot["matches"].setdefault(pattern, _glob(pattern) if "*" in pattern else [pattern])
+
+    pending = list(expand(path)) if is_import else [path]
+    while pending and len(snapshot["files"]) < MAX_FILES:
+        current = pending.pop(0)
+        if current not in snapshot["files"]:
+            snapshot["files"][current] = read_file(current)
+            for entry in _guess_imports(snapshot["files"][current]["text"] or ""):
+                pending += expand(resolve_import(current, entry))
+    return snapshot
+
+
+def _guess_imports(text: str) -> list[str]:
+    array = _IMPORTS.search(text)
+    strings = [basic or literal for basic, literal in _STRING_OR_COMMENT.findall(array[1])] if array else []
+    return [entry for entry in strings if entry and "\0" not in entry]
+
+
+def _glob(pattern: str) -> list[str]:
+    """Go's filepath.Glob, which unlike Python's matches hidden files and negates with `[^`."""
+    folder, name = os.path.split(pattern)
+    name = name.replace("[^", "[!")
+    matches: list[str] = []
+    for parent in _glob(folder) if re.search(r"[*?\[]", folder) else [folder]:
+        try:
+            entries = sorted(os.listdir(parent))
+        except OSError:
+            continue
+        matches += [os.path.join(parent, entry) for entry in fnmatch.filter(entries, name)]
+    return matches

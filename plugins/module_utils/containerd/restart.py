@@ -1,0 +1,125 @@
+"""Changes the config of a running containerd, restarts it, checks the outcome and rolls back."""
+
+from __future__ import annotations
+
+import time
+
+from ..cpuburst.errors import RuntimeUnavailable
+from ..cpuburst.runtime.cri import Cri
+from . import binary
+from .daemon import listener_pid
+from .messages import Change, Daemon, RestartOrder
+from .refusal import Refusal
+from .unit import Unit, restartable_unit
+from .writing import write_change
+
+_POLL_SECONDS = 1
+_SETTLE_SECONDS = 5
+_ROLLBACK_ATTEMPTS = 3
+
+
+class _Unhealthy(Exception):
+    pass
+
+
+def write_checked(daemon: Daemon, change: Change) -> None:
+    """Keeps the change only if containerd's own parser takes it, as the next start may be unattended."""
+    write_change(change)
+    try:
+        _require_accepted(daemon, change)
+    except Refusal:
+        write_change({"path": change["path"], "before": change["after"], "after": change["before"]})
+        raise
+
+
+def restart(daemon: Daemon, change: Change | None, order: RestartOrder) -> str:
+    """Returns a sentence on the containers, or refuses."""
+    if listener_pid(daemon["socket"]) != daemon["pid"]:
+        raise Refusal("changed-meanwhile", "something else just restarted containerd. Run again.")
+    unit = restartable_unit(daemon)
+    cri = Cri(daemon["socket"])
+    try:
+        before = cri.running_container_ids()
+    except RuntimeUnavailable as error:
+        raise Refusal(
+            "no-runtime", f"containerd was left alone, as it lists no containers: {error}"
+        ) from None
+    if change:
+        write_checked(daemon, change)
+    else:
+        _require_accepted(daemon, {**order["fallback"], "after": order["fallback"]["before"]})
+    try:
+        after = _restart_and_wait(unit, cri, order["timeout"])
+        _require_nri_as_ordered(cri, order)
+        # Pods end by themselves all the time, while a harmful restart takes them wholesale.
+        if len(before - after) * 2 > len(before):
+            raise _Unhealthy(f"only {len(before & after)} of {len(before)} containers still ran")
+    except _Unhealthy as symptom:
+        raise _roll_back(unit, cri, order, str(symptom)) from None
+    return f"{len(before & after)} of {len(before)} containers ran through the restart."
+
+
+def _require_accepted(daemon: Daemon, change: Change) -> None:
+    if change["after"] is not None and not binary.accepts_config(daemon["binary"], change["path"]):
+        raise Refusal(
+            "config-rejected",
+            "containerd would not start, so it was not restarted and its file is as it was. "
+            f"See why with `{daemon['binary']} --config {change['path']} config dump`.",
+        )
+
+
+def _restart_and_wait(unit: Unit, cri: Cri, timeout: float) -> set[str]:
+    """Returns the running containers once one process has served CRI for a while."""
+    cri.close()
+    if not unit.restart(timeout):
+        raise _Unhealthy("containerd did not start")
+    _wait_for_containers(cri, timeout)
+    pid = listener_pid(cri.socket_path)
+    time.sleep(_SETTLE_SECONDS)
+    if listener_pid(cri.socket_path) != pid:
+        raise _Unhealthy("containerd did not stay up")
+    if not unit.start_dependents(timeout):
+        raise _Unhealthy(f"{', '.join(unit.running_dependents)} did not start again")
+    return _wait_for_containers(cri, timeout)
+
+
+def _wait_for_containers(cri: Cri, timeout: float) -> set[str]:
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return cri.running_container_ids()
+        except RuntimeUnavailable:
+            if time.monotonic() >= deadline:
+                raise _Unhealthy(f"CRI did not answer within {timeout:g} s") from None
+            time.sleep(_POLL_SECONDS)
+
+
+def _require_nri_as_ordered(cri: Cri, order: RestartOrder) -> None:
+    # containerd opens the NRI socket before CRI answers, so there is nothing to wait for.
+    listens = listener_pid(order["nri_socket"]) == listener_pid(cri.socket_path)
+    if listens != order["want_nri"]:
+        raise _Unhealthy("NRI still listened" if listens else "NRI did not listen")
+
+
+def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refusal:
+    path = order["fallback"]["path"]
+    cause, file_outcome = "rolled-back", f"{path} has its old NRI setting again"
+    try:
+        write_change(order["fallback"])
+    except Refusal as refusal:
+        cause, file_outcome = "rollback-failed", f"{path} could not be restored ({refusal})"
+    for attempt in range(1, _ROLLBACK_ATTEMPTS + 1):
+        try:
+            running = _restart_and_wait(unit, cri, order["timeout"])
+        except _Unhealthy as again:
+            daemon_outcome = f"THIS NODE NEEDS ATTENTION: {again} in {attempt} more attempts"
+            time.sleep(_SETTLE_SECONDS)
+        else:
+            daemon_outcome = f"containerd is up with {len(running)} running containers"
+            break
+    else:
+        cause = "rollback-failed"
+    return Refusal(
+        cause,
+        f"after the restart {symptom}. {file_outcome}; {daemon_outcome}. See `journalctl -u {unit.name}`.",
+    )
