@@ -68,7 +68,7 @@ def pytest_runtest_makereport(
         for name in inventory_hosts(TARGET):
             for title, selection in (("cpuburst", "-u 'cpuburst*' -n 60"), ("whole", "-n 40")):
                 try:
-                    text = Node(name, TARGET).sh(f"journalctl --no-pager {since} {selection}")
+                    text = Node(name, TARGET).run(f"journalctl --no-pager {since} {selection}").stdout
                 except (AssertionError, RuntimeError) as error:
                     text = f"cannot read it: {error}"
                 report.sections.append((f"{title} journal of {name}", text))

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
-import testinfra
+import testinfra  # type: ignore[import-untyped, unused-ignore]
 
 from lab.commands import run
 from lab.errors import LabError

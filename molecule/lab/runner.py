@@ -59,7 +59,8 @@ def run_scenarios(names: Sequence[str], target: Target) -> list[Outcome]:
 
 def _molecule_test(name: str, target: Target) -> bool:
     base_config = paths.CHECKOUT / ".config" / "molecule" / "config.yml"
-    command = [tool("molecule"), f"--base-config={base_config}", "test", "--destroy=never", "-s", name]
+    command = [tool("molecule"), f"--base-config={base_config}", "test", f"--scenario-name={name}"]
+    command += ["--destroy=never", "--no-command-borders"]
     # Molecule's saved state would skip steps for a guest that it has never seen.
     with tempfile.TemporaryDirectory() as state:
         environment = {**target.environment(), "MOLECULE_EPHEMERAL_DIRECTORY": state}

@@ -22,6 +22,7 @@ from lab.paths import FILES
 from lab.workload import IMAGE, PROGRAM_ON_NODE, workload_files
 
 IMAGE_ARCHIVE_IN_GUEST = "/opt/lab/image.tar"
+SITE_PACKAGES = "/usr/lib/python3/dist-packages"
 
 SSHD_CONFIG = """\
 HostKey /etc/ssh/ssh_host_ed25519_key
@@ -65,6 +66,9 @@ def write_seed(disk: Path, guest: Guest, ssh_key: Path, host_key: Path, control_
         "/etc/ssh/sshd_config": SSHD_CONFIG,
         "/etc/ssh/ssh_host_ed25519_key": host_key.read_text(),
         "/root/.ssh/authorized_keys": ssh_key.with_suffix(".pub").read_text(),
+        f"{SITE_PACKAGES}/ansible_bytecode_cache.py": (FILES / "ansible_bytecode_cache.py").read_text(),
+        # Only for a script on standard input, which is how Ansible sends modules.
+        f"{SITE_PACKAGES}/lab.pth": 'import sys; sys.argv == [""] and __import__("ansible_bytecode_cache")\n',
         # Lingering containers would hold up a reboot for 90 s.
         "/etc/systemd/system.conf.d/lab.conf": "[Manager]\nDefaultTimeoutStopSec=20s\n",
     }
