@@ -22,7 +22,7 @@ MIN_RESTART_TIMEOUT = 10
 
 class ActionModule(NodeAction):
     def act(self, node: Node) -> dict[str, Any]:
-        arguments = self.validate_argument_spec(ARGUMENTS)[1]
+        arguments = self.validate_argument_spec(ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         if arguments["restart_timeout"] < MIN_RESTART_TIMEOUT:
             return {"failed": True, "msg": f"The restart timeout must be at least {MIN_RESTART_TIMEOUT} s."}
         outcome = converge(

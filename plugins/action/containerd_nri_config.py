@@ -18,7 +18,7 @@ ARGUMENTS = {
 
 class ActionModule(NodeAction):
     def act(self, node: Node) -> dict[str, Any]:
-        arguments = self.validate_argument_spec(ARGUMENTS)[1]
+        arguments = self.validate_argument_spec(ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         present, version = arguments["state"] == "present", arguments["containerd_version"]
         try:
             opened = node.ask("open", path=arguments["path"], find_version=present and not version)

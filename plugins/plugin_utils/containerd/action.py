@@ -40,4 +40,4 @@ class NodeAction(ActionBase):
         try:
             return self.act(Node(send)) | result
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+            self._remove_tmp_path(self._connection._shell.tmpdir)  # type: ignore[no-untyped-call, unused-ignore]
