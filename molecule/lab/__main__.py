@@ -22,6 +22,8 @@ from lab.plan import SUITES, Stage
 from lab.target import Target
 from lab.waiting import WaitTimeout
 
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 
 def _guest(name: str) -> str:
     if name not in GUESTS:
@@ -126,10 +128,17 @@ def _run(arguments: argparse.Namespace) -> int:
     return 0
 
 
+def _interrupt_once(*_: object) -> None:
+    """make passes signals on, and the second would cut the clean-up short."""
+    for ending in ENDING_SIGNALS:
+        signal.signal(ending, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def main() -> int:
     arguments = _parser().parse_args()
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+    for ending in ENDING_SIGNALS:
+        signal.signal(ending, _interrupt_once)
     try:
         return _run(arguments)
     except (LabError, WaitTimeout) as error:

@@ -52,7 +52,12 @@ class Fleet:
             raise LabError(f"the lab runs Kubernetes {version}; take it down to change to {self.kubernetes}")
         for machine in map(self.machine, names):
             if not machine.running:
-                self._boot(machine, control_plane)
+                try:
+                    self._boot(machine, control_plane)
+                except BaseException:
+                    # A half-booted guest would later pass for one that is up.
+                    self.down([machine.guest.name])
+                    raise
                 self._write_inventory()
 
     def down(self, names: Sequence[str] = ()) -> None:

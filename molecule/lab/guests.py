@@ -11,6 +11,7 @@ class Guest:
     cgroup_driver: str = "systemd"
     runtimes: tuple[str, ...] = ("runc",)
     kernel_arguments: tuple[str, ...] = ()
+    extra_packages: tuple[str, ...] = ()
     apt_options: tuple[str, ...] = ()
     in_cluster: bool = True
 
@@ -21,7 +22,7 @@ GUESTS = {
         Guest("trixie", runtimes=("runc", "crun")),
         Guest("bookworm", cgroup_driver="cgroupfs", kernel_arguments=("systemd.unified_cgroup_hierarchy=0",)),
         # Testing's Release file is valid for a week, and mirrors can lag by more.
-        Guest("forky", apt_options=('Acquire::Check-Valid-Until "false"',)),
+        Guest("forky", extra_packages=("mount",), apt_options=('Acquire::Check-Valid-Until "false"',)),
         Guest("bullseye", runtimes=(), in_cluster=False),
     )
 }

@@ -30,6 +30,7 @@ def guest_image(guest: Guest) -> Path:
     """A folder with disk.raw, vmlinuz and initrd.img."""
     script = FILES / "build-image.sh"
     packages = [*BASE_PACKAGES, *(NODE_PACKAGES if guest.in_cluster else ()), *guest.runtimes]
+    packages += guest.extra_packages
     options = [f"--include={','.join(packages)}", *(f"--aptopt={option}" for option in guest.apt_options)]
 
     def build(folder: Path) -> None:
