@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .errors import BadInput
 from .files import MIB, decode_json, read_input
 from .paths import NodePaths
+from .runtime.discovery import socket_of
 
 
 class Settings(NamedTuple):
@@ -32,6 +33,16 @@ def load_settings(paths: NodePaths) -> Settings:
         document = decode_json(data)
         if not isinstance(document, dict) or not all(isinstance(value, str) for value in document.values()):
             raise BadInput("", "must be a map of strings")
+        if document.get("runtime_endpoint"):
+            socket_of(document["runtime_endpoint"])
     except BadInput as error:
         raise BadInput(paths.settings, f"{error}; run the burst role to write it again") from None
     return Settings(**{key: value for key, value in document.items() if key in Settings._fields})
+
+
+def settings_or_defaults(paths: NodePaths) -> Settings:
+    """For undoing and provisioning, which a broken file must not stop."""
+    try:
+        return load_settings(paths)
+    except BadInput:
+        return Settings()

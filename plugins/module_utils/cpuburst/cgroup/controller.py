@@ -85,7 +85,9 @@ class CpuController:
             throttled, usage = _number(stat.get(b"throttled_usec")), _number(stat.get(b"usage_usec"))
         else:
             # cpuacct is nearly always mounted together with cpu, and then this name links to the same mount.
-            usage_ns = self._read(cgroup, "cpuacct.usage") or self._read("../cpuacct/" + cgroup, "cpuacct.usage")
+            usage_ns = self._read(cgroup, "cpuacct.usage") or self._read(
+                "../cpuacct/" + cgroup, "cpuacct.usage"
+            )
             throttled, usage = _number(stat.get(b"throttled_time"), 1000), _number(usage_ns, 1000)
         return Counters(
             _number(stat.get(b"nr_periods")),

@@ -57,7 +57,11 @@ class Layout:
             services = [f"system.slice/{name}/" for name in self._folders("system.slice")]
             self._strays = {
                 name.rpartition(":")[2]: parent + name
-                for parent in ("", "system.slice/", *(path for path in services if path.endswith(".service/")))
+                for parent in (
+                    "",
+                    "system.slice/",
+                    *(path for path in services if path.endswith(".service/")),
+                )
                 for name in self._folders(parent)
                 if "kubepods" in name and ".slice:" in name
             }

@@ -1,0 +1,87 @@
+"""The agent's periodic work: watching files, making room for resizes, drift repair and scaling."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Callable
+
+from ..cgroup.controller import PollingController
+from ..errors import BadInput
+from ..files import fingerprint, read_bytes
+from ..host.kernel import read_kernel
+from ..reconcile.ledger import cgroups_of
+from ..reconcile.node import Node
+from ..reconcile.resize import is_reallocated
+from .drift import DriftWatch
+from .scaler import Scaler
+
+_SCALING_TICK_S, _IDLE_TICK_S, _DRIFT_EVERY_S = 0.1, 0.25, 1.25
+
+
+class Ticker:
+    def __init__(self, node: Node, request_pass: Callable[[], None]) -> None:
+        self._node = node
+        self._request_pass = request_pass
+        self._reader = PollingController(node.controller)
+        may_reset = node.controller.unified and read_kernel(node.paths).reset_bug(True) != "no"
+        self.drift = DriftWatch(node, self._reader, request_pass, may_reset)
+        self._scaler = Scaler(node, self._reader)
+        self.record = node.records.peek()
+        self._record_data: bytes | None = b""
+        self._cgroups: set[str] = set()
+        self._seen: dict[str, object] = {}
+        self._next_drift_check = 0.0
+
+    @property
+    def interval_s(self) -> float:
+        return _SCALING_TICK_S if self._scaler.is_needed else _IDLE_TICK_S
+
+    def tick(self) -> None:
+        node, paths = self._node, self._node.paths
+        if self._changed(*node.resize_files):
+            self._make_room()
+        if self._changed(node.policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
+            self._request_pass()
+            with contextlib.suppress(BadInput):
+                self._scaler.threshold_percent = node.policies.load().policy.node_threshold_percent
+        self._follow_record()
+        self._scaler.tick(node.clock())
+        if node.clock() >= self._next_drift_check:
+            self._next_drift_check = node.clock() + _DRIFT_EVERY_S
+            self._follow_record()
+            self.drift.tick(self.record, node.clock())
+
+    def _changed(self, *files: str) -> bool:
+        current = [fingerprint(path) for path in files]
+        changed, self._seen[files[0]] = current != self._seen.get(files[0]), current
+        return changed
+
+    def _make_room(self) -> None:
+        self._follow_record()
+        allocations = self._node.allocation_file.read() or {}
+        pods = self.record["pods"]
+        resizing = [
+            uid
+            for uid, pod in pods.items()
+            if pod["resizing_until"] or is_reallocated(pod, allocations.get(uid))
+        ]
+        if resizing:
+            self._request_pass()
+            with self._node.records.locked_or_not(0.5) as transaction:
+                self._node.writer.settle(transaction, resizing)
+
+    def _follow_record(self) -> None:
+        data = read_bytes(self._node.paths.record)
+        if data == self._record_data:
+            return
+        self._record_data = data
+        if data is None:
+            # The next pass writes it again from memory; until then we go on with our copy.
+            self._request_pass()
+            return
+        self.record = self._node.records.peek()
+        self._scaler.follow(self.record)
+        cgroups = {cgroup for pod in self.record["pods"].values() for cgroup in cgroups_of(pod)}
+        if self._cgroups - cgroups:
+            self._reader.close_files()
+        self._cgroups = cgroups

@@ -1,0 +1,57 @@
+"""Things that an operator should know, though no write failed."""
+
+from __future__ import annotations
+
+from ..model import Pod
+from ..policy.decide import Decision
+from ..policy_store import PolicyInForce
+from .node import Node
+from .observe import Observation
+from .record import Record
+from .resize import pod_bounds
+from .targets import base_quota
+
+
+def find_warnings(
+    node: Node,
+    in_force: PolicyInForce | None,
+    decisions: list[tuple[Pod, list[Decision]]],
+    record: Record,
+    observation: Observation | None,
+) -> dict[str, str]:
+    """By a key that stays the same while the trouble lasts, so that the journal gets each once."""
+    warnings = {}
+    if in_force and in_force.error:
+        warnings[in_force.error] = f"{in_force.error}; the last good policy stays in force"
+    if observation and not observation.has_sandboxes and _has_container_cgroups(node):
+        warnings["runtime"] = (
+            "the runtime lists no pods, yet there are pod cgroups: is it the one kubelet uses?"
+        )
+    for pod, pod_decisions in decisions:
+        name = f"{pod.namespace}/{pod.name}"
+        if error := next((d.annotation_error for d in pod_decisions if d.annotation_error), None):
+            warnings[f"annotation {pod.uid}"] = f"{name}: {error}; the rules apply instead"
+        if any(decision.reason == "cgroup_not_found" for decision in pod_decisions):
+            warnings[f"cgroup {pod.uid}"] = f"{name}: a container matches, but its cgroup was not found"
+        if wrong := _wrong_pod_quota(node, pod, record):
+            warnings[f"quota {pod.uid}"] = f"{name}: {wrong}"
+    return warnings
+
+
+def _has_container_cgroups(node: Node) -> bool:
+    layout = node.layout()
+    return any(layout.children(pod) for pod in layout.pods.values())
+
+
+def _wrong_pod_quota(node: Node, pod: Pod, record: Record) -> str | None:
+    entry = record["pods"].get(pod.uid)
+    allocation = (node.allocation_file.read() or {}).get(pod.uid)
+    if not (entry and allocation and pod.cgroup) or entry["resizing_until"] or entry["failures"]:
+        return None
+    live = node.controller.bandwidth(pod.cgroup)
+    quota = live and base_quota(entry["cgroups"].get(pod.cgroup, {}), live)
+    if not (live and quota) or pod_bounds(entry, allocation, live.period_us).allow(quota, live.period_us):
+        return None
+    return (
+        f"the pod's quota of {quota} us does not fit its containers' limits; resize it again or recreate it"
+    )

@@ -1,0 +1,70 @@
+"""Everything that a pass needs to reach one node."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import Callable
+
+from ..cgroup.controller import CpuController, find_controller
+from ..cgroup.layout import Layout
+from ..host.allocation import ACTUATED, AllocationFile
+from ..model import Pod
+from ..paths import NodePaths
+from ..policy.decide import Decision, decide
+from ..policy.schema import Policy
+from ..policy_store import PolicyStore
+from ..runtime.cri import Cri
+from ..runtime.discovery import find_runtime, socket_of
+from ..settings import Settings, load_settings
+from .live_metadata import LiveMetadata, refreshed
+from .record import RecordStore, is_locked
+from .signals import SignalBoard
+from .writer import Writer
+
+
+class Node:
+    def __init__(
+        self,
+        paths: NodePaths,
+        policy_file: str | None = None,
+        runtime_endpoint: str | None = None,
+        settings: Settings | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.paths = paths
+        self.clock = clock
+        self.settings = settings or load_settings(paths)
+        if runtime_endpoint is not None:
+            socket_of(runtime_endpoint)
+        elif self.settings.runtime_endpoint:
+            runtime_endpoint = paths.at(socket_of(self.settings.runtime_endpoint))
+        self.runtime_endpoint = runtime_endpoint
+        self.policies = PolicyStore(paths, policy_file)
+        self.records = RecordStore(paths)
+        self.live_metadata = LiveMetadata(paths.live_metadata)
+        kubelet_root = paths.at(self.settings.kubelet_root)
+        self.allocation_file = AllocationFile(kubelet_root)
+        self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
+        self.board = SignalBoard(paths, self.allocation_file, clock)
+
+    @functools.cached_property
+    def controller(self) -> CpuController:
+        return find_controller(self.paths)
+
+    @functools.cached_property
+    def writer(self) -> Writer:
+        return Writer(self.controller, self.board, self.clock)
+
+    def layout(self) -> Layout:
+        return Layout(self.controller.mount, self.settings.cgroup_root)
+
+    def runtime(self) -> Cri:
+        return find_runtime(self.paths, self.runtime_endpoint)
+
+    def agent_is_running(self) -> bool:
+        return is_locked(self.paths.agent_lock)
+
+    def decide(self, policy: Policy, pods: list[Pod]) -> list[tuple[Pod, list[Decision]]]:
+        metadata = self.live_metadata.read() if self.settings.api_server else {}
+        return [(pod, decide(policy, refreshed(pod, metadata))) for pod in pods]

@@ -1,0 +1,143 @@
+"""One pass over the node: observe, decide, write."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from typing import NamedTuple
+
+from ..errors import RuntimeUnavailable
+from ..model import Pod
+from ..policy.decide import Decision
+from ..policy_store import PolicyInForce
+from .findings import find_warnings
+from .grants import enter_decisions, withdraw
+from .node import Node
+from .observe import Observation, observe
+from .record import Record
+from .resize import is_reallocated
+from .signals import is_disabled
+
+log = logging.getLogger("cpuburst")
+
+LOCK_WAIT_S = 10.0
+
+
+class Pass(NamedTuple):
+    state: str  # active, waiting or disabled
+    policy: PolicyInForce | None
+    decisions: list[tuple[Pod, list[Decision]]]
+    warnings: list[str]
+    failures: list[str]
+    # Some pod changed between our look and our lock, and was left for another pass.
+    overtaken: bool = False
+
+
+def look(node: Node, record: Record) -> Observation | None:
+    """None on a node that has neither a runtime nor pods yet."""
+    try:
+        with node.runtime() as cri:
+            allocations = node.allocation_file.read() or {}
+            return observe(cri, node.controller, node.settings.cgroup_root, record, allocations)
+    except RuntimeUnavailable as error:
+        if node.layout().pods:
+            raise RuntimeUnavailable(
+                f"{error}; there are pods on this node, and nothing was changed"
+            ) from None
+        return None
+
+
+def enter(node: Node, record: Record, observation: Observation | None) -> Pass:
+    """Decides, and changes the record in memory."""
+    in_force = node.policies.load()
+    seen = observation or Observation([], set(), record["generation"])
+    decisions = node.decide(in_force.policy, seen.pods)
+    overtaken = {uid for uid, pod in record["pods"].items() if pod["generation"] > seen.generation}
+    for pod, pod_decisions in decisions:
+        if pod.uid not in overtaken:
+            enter_decisions(record, pod, pod_decisions, whole_pod=True)
+    agent_is_gone = not node.agent_is_running()
+    for uid, entry in record["pods"].items():
+        withdraw(record, uid, seen.exited)
+        if agent_is_gone:
+            entry["lent_us"].clear()
+    record["limits"] = {
+        container.id: container.limit_us
+        for pod in seen.pods
+        for container in pod.containers
+        if container.id and container.limit_us and container.limit_from_runtime
+    }
+    state = "disabled" if is_disabled(node.paths) else "active" if observation else "waiting"
+    return Pass(state, in_force, decisions, [], [], bool(overtaken))
+
+
+def apply(node: Node) -> Pass:
+    if is_disabled(node.paths):
+        return Pass("disabled", None, [], [], undo(node))
+    record = node.records.peek()
+    make_room(node, record)
+    in_force = node.policies.load()
+    try:
+        observation = look(node, record)
+    except RuntimeUnavailable:
+        with node.records.locked(LOCK_WAIT_S), contextlib.suppress(OSError):
+            node.policies.keep_as_last_good(in_force)
+        raise
+
+    with node.records.locked(LOCK_WAIT_S) as transaction:
+        record = transaction.record
+        result = enter(node, record, observation)
+        failures = node.writer.settle(transaction, list(record["pods"]))
+        warnings = find_warnings(node, result.policy, result.decisions, record, observation)
+        try:
+            node.policies.keep_as_last_good(result.policy or in_force)
+        except OSError as error:
+            warnings["last good"] = f"{node.paths.last_good_policy} cannot be written: {error.strerror}"
+        for key in sorted(warnings.keys() - set(record["logged"])):
+            log.warning("%s", warnings[key])
+        record["logged"] = sorted(warnings)
+    if transaction.error and not failures:
+        log.error("%s", transaction.error)
+        failures.append(transaction.error)
+    return result._replace(warnings=list(warnings.values()), failures=failures)
+
+
+def make_room(node: Node, record: Record) -> None:
+    """Lowers burst for a resize at once: kubelet is already waiting, and the runtime may be slow."""
+    allocations = node.allocation_file.read() or {}
+    resizing = [uid for uid, pod in record["pods"].items() if is_reallocated(pod, allocations.get(uid))]
+    if resizing:
+        with node.records.locked_or_not(1) as transaction:
+            node.writer.settle(transaction, resizing)
+
+
+def undo(node: Node) -> list[str]:
+    """Call while the node is disabled. Needs no runtime, policy, lock or free space."""
+    with node.records.locked_or_not(LOCK_WAIT_S) as transaction:
+        pods = transaction.record["pods"]
+        return node.writer.settle(transaction, list(pods)) if pods else []
+
+
+def release_quotas(node: Node) -> list[str]:
+    """Takes back every raised quota and leaves burst in place. Needs as little as `undo`."""
+    with node.records.locked_or_not(2) as transaction:
+        pods = transaction.record["pods"]
+        for pod in pods.values():
+            pod["lent_us"].clear()
+        raised = [
+            uid for uid, pod in pods.items() if any("quotas" in entry for entry in pod["cgroups"].values())
+        ]
+        return node.writer.settle(transaction, raised) if raised else []
+
+
+def recover_record(node: Node) -> None:
+    """Before an undo: if the record is lost, values equal to the policy's are taken to be ours."""
+    if not node.records.is_lost():
+        return
+    node.policies.load()
+    observation = look(node, node.records.peek())
+    with node.records.locked_or_not(LOCK_WAIT_S) as transaction:
+        enter(node, transaction.record, observation)
+        signals = node.board.read()._replace(disabled=False)
+        for uid, pod in transaction.record["pods"].items():
+            node.writer.plan(pod, signals.of(uid, pod))
