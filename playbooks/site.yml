@@ -1,0 +1,41 @@
+---
+- name: Check every host's policy before any node changes
+  hosts: "{{ cpuburst_hosts | default('all') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Check the policy
+      ansible.builtin.import_role:
+        name: cpuburst.node.burst
+        tasks_from: validate
+      when: burst_state == 'present'
+      tags: [burst]
+
+- name: Provision the nodes, stopping at the first batch that fails
+  hosts: "{{ cpuburst_hosts | default('all') }}"
+  gather_facts: false
+  become: true
+  serial: "{{ cpuburst_serial | default([1, '10%', '25%']) }}"
+  max_fail_percentage: 0
+  tasks:
+    - name: Give containers burst
+      ansible.builtin.import_role:
+        name: cpuburst.node.burst
+
+    - name: Switch containerd's NRI on
+      ansible.builtin.import_role:
+        name: cpuburst.node.containerd_nri
+      when:
+        - burst_state == 'present'
+        - cpuburst_manage_nri | default(burst_agent_enabled) | bool
+        - ansible_facts.burst_preflight.verdict | default('ready') not in ['unsupported', 'disabled']
+
+- name: Sum up
+  hosts: "{{ cpuburst_hosts | default('all') }}"
+  gather_facts: false
+  tasks:
+    - name: List the nodes that give no burst, or wait for a restart  # noqa: run-once[task]
+      ansible.builtin.debug:
+        msg: "{{ ansible_play_hosts_all | cpuburst.node.rollout_summary(hostvars) }}"
+      run_once: true
+      tags: [burst]

@@ -1,0 +1,23 @@
+---
+- name: Put every value back and remove cpuburst
+  # No default: nobody should strip a fleet by leaving an argument out.
+  hosts: "{{ cpuburst_hosts | mandatory('Name the hosts to uninstall from: -e cpuburst_hosts=GROUP') }}"
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Remove the helper
+      ansible.builtin.import_role:
+        name: cpuburst.node.burst
+        tasks_from: absent
+
+- name: Take back our edit of containerd's config, where that is asked for
+  hosts: "{{ cpuburst_hosts }}"
+  gather_facts: false
+  become: true
+  serial: "{{ cpuburst_serial | default([1, '10%', '25%']) }}"
+  max_fail_percentage: 0
+  tasks:
+    - name: Switch containerd's NRI off
+      ansible.builtin.import_role:
+        name: cpuburst.node.containerd_nri
+      when: containerd_nri_state == 'absent'

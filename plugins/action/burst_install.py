@@ -1,0 +1,38 @@
+from __future__ import annotations
+
+import base64
+import os
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils.cpuburst import errors
+from ..module_utils.provision.artefact import pack_sources
+from ..plugin_utils.kubeconfig import ApiAccess, read_kubeconfig
+from ..plugin_utils.policy_document import checked_policy
+
+
+class ActionModule(ActionBase):
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        arguments = dict(self._task.args)
+        try:
+            if "policy" in arguments:
+                arguments["policy"] = checked_policy(arguments["policy"])[1]
+            if kubeconfig := arguments.pop("kubeconfig", None):
+                access = self._api_access(kubeconfig, task_vars)
+                arguments["settings"] = arguments.get("settings", {}) | access.settings
+                arguments["credentials"] = access.files
+        except errors.BadInput as error:
+            return result | {"failed": True, "msg": str(error)}
+        arguments["sources"] = base64.b64encode(pack_sources(os.path.dirname(errors.__file__))).decode()
+        result.update(self._execute_module("cpuburst.node.burst_install", arguments, task_vars=task_vars))
+        return result
+
+    def _api_access(self, path: str, task_vars: dict[str, Any] | None) -> ApiAccess:
+        found = self._execute_module("ansible.builtin.slurp", {"src": path}, task_vars=task_vars)
+        if found.get("failed"):
+            raise errors.BadInput(
+                "burst_kubeconfig", f"{path} cannot be read on the node: {found.get('msg')}"
+            )
+        return read_kubeconfig(found["source"], base64.b64decode(found["content"]))

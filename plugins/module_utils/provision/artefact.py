@@ -1,0 +1,71 @@
+"""The helper as one executable zip file, so that an upgrade is one rename."""
+
+from __future__ import annotations
+
+import importlib.util
+import io
+import marshal
+import os
+import sys
+import zipfile
+from collections.abc import Mapping
+
+_MAIN = b"from cpuburst.cli import run\n\nrun()\n"
+_UNCHECKED_HASH = (1).to_bytes(4, "little")
+
+
+def _zip(members: Mapping[str, bytes], compression: int, prefix: bytes = b"") -> bytes:
+    buffer = io.BytesIO()
+    buffer.write(prefix)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name in sorted(members):
+            archive.writestr(zipfile.ZipInfo(name), members[name], compression)
+    return buffer.getvalue()
+
+
+def _unzip(data: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def pack_sources(package_dir: str) -> bytes:
+    """On the controller. The same sources always give the same bytes."""
+    members = {"__main__.py": _MAIN}
+    for folder, _folders, names in os.walk(package_dir):
+        for path in (os.path.join(folder, name) for name in names if name.endswith(".py")):
+            with open(path, "rb") as file:
+                members["cpuburst/" + os.path.relpath(path, package_dir)] = file.read()
+    return _zip(members, zipfile.ZIP_DEFLATED)
+
+
+def _shebang() -> bytes:
+    # The unversioned name outlives an upgrade of the distribution.
+    generic = os.path.join(os.path.dirname(sys.executable), "python3")
+    is_same = os.path.exists(generic) and os.path.samefile(generic, sys.executable)
+    return b"#!%s -IS\n" % os.fsencode(generic if is_same else sys.executable)
+
+
+def build(packed_sources: bytes) -> bytes:
+    """On the node. Python caches nothing that it imports from a zip, so bytecode goes in too."""
+    members = _unzip(packed_sources)
+    for name, source in list(members.items()):
+        code = marshal.dumps(compile(source, name, "exec", dont_inherit=True))
+        members[name + "c"] = (
+            importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source) + code
+        )
+    return _zip(members, zipfile.ZIP_STORED, _shebang())
+
+
+def is_built_from(installed: bytes, packed_sources: bytes) -> bool:
+    """Bytecode is not reproducible, so it is judged by the Python that it was made for."""
+    try:
+        members = _unzip(installed)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError, EOFError):
+        return False
+    sources = _unzip(packed_sources)
+    return (
+        installed.startswith(_shebang())
+        and len(members) == 2 * len(sources)
+        and all(members.get(name) == source for name, source in sources.items())
+        and all(members.get(name + "c", b"").startswith(importlib.util.MAGIC_NUMBER) for name in sources)
+    )

@@ -1,0 +1,70 @@
+"""Puts files in place or takes them away, keeping Ansible's promises about check mode and diff."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+
+from ansible.module_utils.basic import AnsibleModule
+
+UNIT_DIR = "/etc/systemd/system"
+CONFIG_DIR = "/etc/cpuburst"
+CREDENTIAL_FILES = tuple(
+    f"{CONFIG_DIR}/api-{name}" for name in ("ca.pem", "client.pem", "client-key.pem", "token")
+)
+
+
+def content_of(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
+class Files:
+    def __init__(self, module: AnsibleModule) -> None:
+        self._module = module
+        self.changed: list[str] = []
+        self.diffs: list[dict[str, str]] = []
+
+    def put(self, path: str, content: bytes | None, mode: int = 0o644, *, shown: bool = True) -> None:
+        """None removes the file. Content that is not `shown` stays out of the diff."""
+        old = content_of(path)
+        if old == content and (
+            old is None or (os.stat(path).st_mode & 0o7777, os.stat(path).st_uid) == (mode, 0)
+        ):
+            return
+        self.changed.append(path)
+        before, after = (
+            ((data or b"").decode(errors="replace") for data in (old, content))
+            if shown
+            else (
+                "" if old is None else "(old content)\n",
+                "" if content is None else "(new content)\n",
+            )
+        )
+        self.diffs.append({"before_header": path, "after_header": path, "before": before, "after": after})
+        if self._module.check_mode:
+            return
+        if content is None:
+            os.unlink(path)
+        else:
+            self._write(path, content, mode)
+
+    def _write(self, path: str, content: bytes, mode: int) -> None:
+        folder = os.path.dirname(path)
+        os.makedirs(folder, 0o755, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(prefix=".cpuburst-", dir=folder)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fchmod(descriptor, mode)
+                os.fsync(descriptor)
+            os.replace(draft, path)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft)
+        self._module.set_default_selinux_context(path, False)

@@ -1,0 +1,49 @@
+#!/usr/bin/python
+# Copyright The cpuburst maintainers
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: burst_policy_check
+short_description: Check a burst policy on the controller
+version_added: 0.1.0
+description:
+  - Runs the helper's own parser on the policy, and checks that the other settings fit it.
+  - Connects to nothing. A failure names the place and the cause.
+author: The cpuburst maintainers (@cpuburst)
+options:
+  policy:
+    description: The policy, as a map or as JSON text. It is an error to leave it out while O(managed=true).
+    type: raw
+  managed:
+    description: Whether the role writes the node's policy file.
+    type: bool
+    default: true
+  agent_enabled:
+    description: Whether the node runs the agent, which quota scaling and O(kubeconfig) need.
+    type: bool
+    default: true
+  kubeconfig:
+    description: Path of kubelet's kubeconfig on the node, if the agent is to watch pods.
+    type: str
+    default: ""
+  runtime_endpoint:
+    description: The CRI socket, as C(unix:///path).
+    type: str
+    default: ""
+"""
+
+EXAMPLES = r"""
+- name: Check the policy
+  cpuburst.node.burst_policy_check:
+    policy: "{{ burst_policy }}"
+"""
+
+RETURN = r"""
+place:
+  description: Where the mistake is.
+  returned: failure
+  type: str
+  sample: burst_policy.rules[1].match.namespace
+"""

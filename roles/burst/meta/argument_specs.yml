@@ -1,0 +1,66 @@
+---
+argument_specs:
+  main:
+    short_description: Give matching containers on a Kubernetes node CPU burst
+    description:
+      - Checks the policy and the node, installs the helper with its triggers, applies the policy and reads
+        the result back from the kernel. Restarts neither the runtime nor kubelet.
+    author: The cpuburst maintainers
+    options:
+      burst_state:
+        description: With V(absent), every value is put back and the helper is removed.
+        type: str
+        choices: [present, absent]
+        default: present
+      burst_policy:
+        description: Which containers get how much. Required, unless O(burst_policy_manage=false).
+        type: raw
+      burst_policy_manage: &policy_manage
+        description: With V(false), C(/etc/cpuburst/policy.json) is someone else's to write and to remove.
+        type: bool
+        default: true
+      burst_agent_enabled:
+        description:
+          - Run the resident agent, for NRI, drift repair and quota scaling.
+          - With V(false), the path unit and the timer do the work alone.
+        type: bool
+        default: true
+      burst_kubeconfig:
+        description:
+          - Path of kubelet's kubeconfig on the node. The agent then follows edits to running pods' labels
+            and annotations.
+          - This is the only setting that gives the agent a network.
+        type: str
+        default: ""
+      burst_node_name:
+        description: The node's name in Kubernetes, if neither the credentials nor the host name give it.
+        type: str
+        default: ""
+      burst_runtime_endpoint:
+        description: The CRI socket, as C(unix:///path), if it is not found by itself.
+        type: str
+        default: ""
+      burst_nri_socket:
+        description: The runtime's NRI socket.
+        type: str
+        default: /run/nri/nri.sock
+      burst_bin_dir: &bin_dir
+        description: Where the command C(cpuburst) goes.
+        type: str
+        default: /usr/local/bin
+      burst_verify_timeout:
+        description: Seconds that the node may take to be as the policy says.
+        type: int
+        default: 30
+  validate:
+    short_description: Check the policy on the controller
+    description: Connects to nothing. Takes the variables of the main entry point.
+    author: The cpuburst maintainers
+    options: {}
+  absent:
+    short_description: Put every value back and remove the helper
+    description: Works without a runtime, without a policy and on an unsupported node.
+    author: The cpuburst maintainers
+    options:
+      burst_policy_manage: *policy_manage
+      burst_bin_dir: *bin_dir

@@ -1,0 +1,8 @@
+---
+- name: Check the policy on the controller
+  cpuburst.node.burst_policy_check:
+    policy: "{{ burst_policy | default(omit) }}"
+    managed: "{{ burst_policy_manage }}"
+    agent_enabled: "{{ burst_agent_enabled }}"
+    kubeconfig: "{{ burst_kubeconfig }}"
+    runtime_endpoint: "{{ burst_runtime_endpoint }}"
