@@ -1,0 +1,126 @@
+"""The cpu controller as a tree of plain files, with the kernel's rules for writing them."""
+
+import errno
+import os
+import shutil
+
+
+def _refuse(code):
+    raise OSError(code, os.strerror(code))
+
+
+def overwrite(path, text):
+    """In place and never empty, as a reader may keep the file open or run in another thread."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+    try:
+        os.ftruncate(descriptor, os.write(descriptor, f"{text}\n".encode()))
+    finally:
+        os.close(descriptor)
+
+
+class FakeKernel:
+    """Cgroups are named by their path below the mount. A quota of None is unlimited."""
+
+    def __init__(self, root, version=2, has_burst=True, reset_bug=False):
+        self.unified, self.has_burst, self.reset_bug = version == 2, has_burst, reset_bug
+        self.mount = root / "sys/fs/cgroup" / ("" if self.unified else "cpu,cpuacct")
+        self._quota_file = "cpu.max" if self.unified else "cpu.cfs_quota_us"
+        self._burst_file = "cpu.max.burst" if self.unified else "cpu.cfs_burst_us"
+        self._counters = {}
+        self.mount.mkdir(parents=True, exist_ok=True)
+        if self.unified:
+            overwrite(self.mount / "cgroup.controllers", "cpuset cpu io memory pids")
+        else:
+            (self.mount.parent / "cpu").symlink_to("cpu,cpuacct")
+            self._fill("", None, 100_000)
+
+    def create(self, cgroup, quota=None, period=100_000):
+        parent = os.path.dirname(cgroup)
+        if parent and not self.exists(parent):
+            self.create(parent)
+        (self.mount / cgroup).mkdir(exist_ok=True)
+        self._fill(cgroup, quota, period)
+
+    def remove(self, cgroup):
+        shutil.rmtree(self.mount / cgroup, ignore_errors=True)
+        self._counters = {k: v for k, v in self._counters.items() if not f"{k}/".startswith(f"{cgroup}/")}
+
+    def exists(self, cgroup):
+        return cgroup in self._counters
+
+    def quota(self, cgroup):
+        text = self._read(cgroup, self._quota_file).split()[0]
+        return None if text in ("max", "-1") else int(text)
+
+    def period(self, cgroup):
+        return int(self._read(cgroup, "cpu.max" if self.unified else "cpu.cfs_period_us").split()[-1])
+
+    def burst(self, cgroup):
+        return int(self._read(cgroup, self._burst_file)) if self.has_burst else None
+
+    def values(self):
+        return {cgroup: (self.quota(cgroup), self.burst(cgroup)) for cgroup in self._counters}
+
+    def set_burst(self, cgroup, burst):
+        if not self.has_burst:
+            _refuse(errno.ENOENT)
+        if not 0 <= burst <= (self.quota(cgroup) or burst):
+            _refuse(errno.EINVAL)
+        overwrite(self.mount / cgroup / self._burst_file, burst)
+
+    def set_quota(self, cgroup, quota):
+        burst = (self.burst(cgroup) or 0) // (1000 if self.reset_bug else 1)
+        if quota is not None and (quota < max(burst, 1000) or not self._fits_hierarchy(cgroup, quota)):
+            _refuse(errno.EINVAL)
+        self._write_quota(cgroup, quota, self.period(cgroup))
+        if self.reset_bug:
+            self.set_burst(cgroup, burst)
+
+    def write(self, cgroup, name, text):
+        """A write to a control file."""
+        if name == self._burst_file:
+            self.set_burst(cgroup, int(text))
+        else:
+            assert name == self._quota_file
+            assert text.split()[1:] in ([], [str(self.period(cgroup))]), "the period must never change"
+            self.set_quota(cgroup, int(text.split()[0]))
+
+    def account(self, cgroup, used_us, throttled=False):
+        """One more period has passed."""
+        periods, throttles, usage = self._counters[cgroup]
+        self._counters[cgroup] = (periods + 1, throttles + throttled, usage + used_us)
+        self._write_counters(cgroup)
+
+    def _fits_hierarchy(self, cgroup, quota):
+        if self.unified:
+            return True
+        above = [self.quota(other) for other in self._counters if cgroup.startswith(other + "/")]
+        below = [self.quota(other) for other in self._counters if other.startswith(cgroup + "/")]
+        return max(filter(None, below), default=0) <= quota <= min(filter(None, above), default=quota)
+
+    def _fill(self, cgroup, quota, period):
+        self._write_quota(cgroup, quota, period)
+        if not self.unified:
+            overwrite(self.mount / cgroup / "cpu.cfs_period_us", period)
+        if self.has_burst:
+            overwrite(self.mount / cgroup / self._burst_file, 0)
+        self._counters[cgroup] = (0, 0, 0)
+        self._write_counters(cgroup)
+
+    def _write_quota(self, cgroup, quota, period):
+        text = f"{quota or 'max'} {period}" if self.unified else quota or -1
+        overwrite(self.mount / cgroup / self._quota_file, text)
+
+    def _write_counters(self, cgroup):
+        periods, throttles, usage = self._counters[cgroup]
+        lines = [f"nr_periods {periods}", f"nr_throttled {throttles}", *["nr_bursts 0"] * self.has_burst]
+        if self.unified:
+            lines += [f"usage_usec {usage}", f"throttled_usec {throttles * 1000}"]
+        else:
+            lines.append(f"throttled_time {throttles * 1000_000}")
+            overwrite(self.mount / cgroup / "cpuacct.usage", usage * 1000)
+        overwrite(self.mount / cgroup / "cpu.stat", "\n".join(lines))
+
+    def _read(self, cgroup, name):
+        with open(f"{self.mount}/{cgroup}/{name}") as file:
+            return file.read()
