@@ -91,7 +91,7 @@ def _server(path: str, cluster: dict[str, Any]) -> str:
 
 def _embedded(path: str, key: str, value: str) -> str:
     if key == "token":
-        return value
+        return value.strip()
     try:
         return base64.b64decode("".join(value.split()), validate=True).decode("ascii")
     except ValueError:

@@ -19,12 +19,15 @@ _KIND_NAMES = {dict: "a map", list: "a list", str: "a string"}
 
 
 def explain(policy: Policy, pods_file: str) -> list[Report]:
+    return [decision_row(pod, decision) for pod in read_pods(pods_file) for decision in decide(policy, pod)]
+
+
+def read_pods(pods_file: str) -> list[Pod]:
     data = read_input("/dev/stdin" if pods_file == "-" else pods_file, MAX_PODS_BYTES)
     try:
-        pods = parse_pods(decode_json(data))
+        return parse_pods(decode_json(data))
     except BadInput as error:
         raise BadInput(pods_file, str(error)) from None
-    return [decision_row(pod, decision) for pod in pods for decision in decide(policy, pod)]
 
 
 def parse_pods(document: object) -> list[Pod]:
@@ -78,6 +81,7 @@ def _pod(item: object, place: str) -> Pod:
     qos = _get(_get(item, "status", dict, place), "qosClass", str, f"{place}.status")
     if qos not in QOS_CLASSES:
         qos = _qos({f"{place}.spec": spec} if spec.get("resources") else parts)
+    node_name = _get(spec, "nodeName", str, f"{place}.spec")
     place += ".metadata"
     return Pod(
         uid=_get(metadata, "uid", str, place),
@@ -88,6 +92,7 @@ def _pod(item: object, place: str) -> Pod:
         runtime_handler=handler,
         qos=qos,
         containers=tuple(containers),
+        node_name=node_name,
     )
 
 

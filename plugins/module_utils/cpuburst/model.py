@@ -47,6 +47,8 @@ class Pod(NamedTuple):
     qos: str | None = None
     cgroup: str | None = None
     containers: tuple[Container, ...] = ()
+    # Known only for pods that come from kubectl.
+    node_name: str = ""
 
 
 def is_sandbox_handler(handler: str) -> bool:

@@ -15,6 +15,7 @@ from .files import read_text
 from .host.allocation import AllocationFile
 from .host.kernel import read_kernel
 from .host.kubelet import Kubelet, find_kubelet
+from .host.rivals import find_rivals
 from .reconcile.node import Node
 from .reconcile.signals import is_disabled
 from .report import Report
@@ -70,6 +71,7 @@ def gather_facts(node: Node) -> Report:
             "version": _systemd_version(node),
         },
         "python": {"version": platform.python_version()},
+        "rivals": find_rivals(paths),
         "disabled": is_disabled(paths),
         "captured": bool(paths.root),
     }

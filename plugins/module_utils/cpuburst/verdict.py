@@ -104,6 +104,12 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"and the runtime {facts['runtime']['cgroup_driver']}",
             "Containers still get burst, but sit outside their pod's cgroup; set both to the same driver",
         )
+    for rival in facts["rivals"]:
+        yield (
+            "rival_agent",
+            f"{rival}'s agent runs here, and can write burst and quota too",
+            "Switch its CPU burst feature off first, or the two will overwrite each other",
+        )
     if facts["pod_cgroups"] and not any(facts["resize_signals"].values()):
         yield (
             "no_resize_signal",

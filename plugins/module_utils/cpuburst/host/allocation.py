@@ -39,7 +39,10 @@ def parse_allocations(text: str) -> dict[str, Allocation] | None:
 
 def _cpu_limit(resources: Any) -> int | None:
     limit = ((resources or {}).get("limits") or {}).get("cpu")
-    return None if limit is None else millicores(limit) or None
+    milli = 0 if limit is None else millicores(limit)
+    if milli is None:
+        raise ValueError("not a CPU quantity")
+    return milli or None
 
 
 class AllocationFile:

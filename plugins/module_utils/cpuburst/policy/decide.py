@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ..errors import BadInput
@@ -80,11 +81,10 @@ def _by_rule(container: Container, rule: Rule | None) -> Decision:
 def _by_annotations(by_rule: Decision, requests: list[Request], scope: AnnotationScope) -> Decision:
     rule_bursts, rule_scales = not by_rule.burst.is_zero, by_rule.max_quota_percent > 100
     for_burst = next((r for r in requests if r.burst is not None and (rule_bursts or not r.tunes_only)), None)
-    for_quota = next(
-        (r for r in requests if (r.max_quota_percent or r.budget_s) and (rule_scales or not r.tunes_only)),
-        None,
-    )
-    deciding = for_burst or for_quota
+    about_scaling = [r for r in requests if rule_scales or not r.tunes_only]
+    for_quota = next((r for r in about_scaling if r.max_quota_percent), None)
+    for_budget = next((r for r in about_scaling if r.budget_s), None)
+    deciding = for_burst or for_quota or for_budget
     if deciding is None:
         return by_rule
 
@@ -98,9 +98,9 @@ def _by_annotations(by_rule: Decision, requests: list[Request], scope: Annotatio
             max_quota_percent=min(for_quota.max_quota_percent, scope.max_quota_percent),
             clamped=decision.clamped or for_quota.max_quota_percent > scope.max_quota_percent,
         )
-    if for_quota and for_quota.budget_s:
+    if for_budget and for_budget.budget_s:
         # A pod may shorten the budget of its rule, but not escape it.
-        decision = decision._replace(budget_s=min(for_quota.budget_s, by_rule.budget_s or for_quota.budget_s))
+        decision = decision._replace(budget_s=min(for_budget.budget_s, by_rule.budget_s or math.inf))
     return decision
 
 

@@ -60,6 +60,9 @@ def parse_policy(document: object) -> Policy:
         for index, rule in enumerate(rules)
         if rule.budget_s and rule.max_quota_percent == 100
     ]
+    catch_all = next((index for index, rule in enumerate(rules[:-1]) if rule.match == Match()), None)
+    if catch_all is not None:
+        warnings.append(f"rules[{catch_all}].match: matches everything, so the rules after it never apply")
     if "kube-system" not in exclude_namespaces:
         warnings.append("exclude_namespaces: replaces the default, so kube-system is no longer excluded")
     return Policy(

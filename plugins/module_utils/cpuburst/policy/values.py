@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import NamedTuple
 
@@ -76,7 +77,8 @@ def parse_percent(value: object, place: str, least: float, most: float, example:
     if unit != "%":
         raise BadInput(place, f"{quoted(value)} is not a percentage like {example}")
     if not least <= number <= most:
-        raise BadInput(place, f"{quoted(value)} is not between {least:g}% and {most:g}%")
+        allowed = f"at least {least:g}%" if most == math.inf else f"between {least:g}% and {most:g}%"
+        raise BadInput(place, f"{quoted(value)} is not {allowed}")
     return number
 
 

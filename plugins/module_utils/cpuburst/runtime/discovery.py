@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from ..errors import BadInput, RuntimeUnavailable
@@ -31,15 +32,15 @@ def socket_of(endpoint: str) -> str:
 def find_runtime(paths: NodePaths, endpoint: str | None) -> Cri:
     if endpoint:
         return Cri(socket_of(endpoint))
-    sockets = [paths.at(path) for path in KNOWN_SOCKETS if os.path.exists(paths.at(path))]
-    if len(sockets) == 1:
-        return Cri(sockets[0])
+    # Kubelet comes first: the only well-known socket may be that of an idle containerd.
     kubelet = find_kubelet(paths)
     if kubelet and kubelet.runtime_endpoint:
-        return Cri(paths.at(socket_of(kubelet.runtime_endpoint)))
+        with contextlib.suppress(BadInput):
+            return Cri(paths.at(socket_of(kubelet.runtime_endpoint)))
+    sockets = [paths.at(path) for path in KNOWN_SOCKETS if os.path.exists(paths.at(path))]
     if not sockets:
         raise RuntimeUnavailable("no container runtime socket was found")
-    return Cri(max(sockets, key=_promise))
+    return Cri(sockets[0] if len(sockets) == 1 else max(sockets, key=_promise))
 
 
 def _promise(path: str) -> int:

@@ -38,7 +38,7 @@ class GrpcConnection:
     """Reply headers are never decoded: a failed call is one that ends without a message."""
 
     def __init__(self) -> None:
-        # Windows this large make flow control of replies unnecessary.
+        # Windows this large make flow control within a reply unnecessary.
         self._outgoing = (
             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
             + _frame(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SIZE, _LARGEST_WINDOW))
@@ -47,10 +47,15 @@ class GrpcConnection:
         self._incoming = bytearray()
         self._body = bytearray()
         self._stream = -1
+        self._window_used = 0
 
     def start_call(self, path: str, request: bytes) -> None:
         self._stream += 2
         self._body = bytearray()
+        if self._window_used:
+            # The connection's window is shared by all calls, and would run out after 2 GiB.
+            self._outgoing += _frame(_WINDOW_UPDATE, 0, 0, struct.pack(">I", self._window_used))
+            self._window_used = 0
         self._outgoing += _frame(_HEADERS, _END_HEADERS, self._stream, _literal_headers(path))
         message = struct.pack(">BI", 0, len(request)) + request
         self._outgoing += _frame(_DATA, _END_STREAM, self._stream, message)
@@ -85,6 +90,7 @@ class GrpcConnection:
         if kind == _RST_STREAM:
             raise WireError("the peer aborted the call")
         if kind == _DATA:
+            self._window_used += len(payload)
             self._body += payload[1 : len(payload) - payload[0]] if flags & _PADDED and payload else payload
             if max(self._announced_size(), len(self._body) - _MESSAGE_HEADER) > MAX_REPLY:
                 raise WireError(f"the reply is larger than the limit of {MAX_REPLY // MIB} MiB")
