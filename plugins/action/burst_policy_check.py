@@ -11,6 +11,7 @@ from ..plugin_utils.policy_document import checked_policy
 _ARGUMENTS = {
     "policy": {"type": "raw"},
     "managed": {"type": "bool", "default": True},
+    "mode": {"type": "str", "default": "enforce", "choices": ["enforce", "report"]},
     "agent_enabled": {"type": "bool", "default": True},
     "kubeconfig": {"type": "str", "default": ""},
     "runtime_endpoint": {"type": "str", "default": ""},
@@ -24,21 +25,21 @@ class ActionModule(ActionBase):
         result: dict[str, Any] = super().run(tmp, task_vars)
         arguments = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         try:
-            return result | {"changed": False, "warnings": _check(arguments)}
+            return result | {"changed": False} | _check(arguments)
         except BadInput as error:
             return result | {"failed": True, "msg": str(error), "place": error.place}
 
 
-def _check(arguments: dict[str, Any]) -> list[str]:
+def _check(arguments: dict[str, Any]) -> dict[str, Any]:
     if arguments["runtime_endpoint"]:
         socket_of(arguments["runtime_endpoint"])
     if arguments["kubeconfig"] and not arguments["agent_enabled"]:
         raise BadInput("burst_kubeconfig", "only the agent can watch pods, and burst_agent_enabled is false")
     if not arguments["managed"]:
-        return []
-    policy = checked_policy(arguments["policy"])[0]
+        return {"policy": None}
+    policy, text = checked_policy(arguments["policy"])
     if policy.scales and not arguments["agent_enabled"]:
         raise BadInput(
             "burst_policy", "a max_quota over 100% needs the agent, and burst_agent_enabled is false"
         )
-    return [f"burst_policy.{warning}" for warning in policy.warnings]
+    return {"policy": text, "warnings": [f"burst_policy.{warning}" for warning in policy.warnings]}

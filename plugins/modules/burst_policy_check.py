@@ -20,6 +20,11 @@ options:
     description: Whether the role writes the node's policy file.
     type: bool
     default: true
+  mode:
+    description: The role's C(burst_mode).
+    type: str
+    choices: [enforce, report]
+    default: enforce
   agent_enabled:
     description: Whether the node runs the agent, which quota scaling and O(kubeconfig) need.
     type: bool
@@ -41,6 +46,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+policy:
+  description: The text of the node's policy file; null with O(managed=false).
+  returned: success
+  type: str
 place:
   description: Where the mistake is.
   returned: failure

@@ -7,6 +7,8 @@ import json
 from ..module_utils.cpuburst.errors import BadInput
 from ..module_utils.cpuburst.policy.parse import load_policy, parse_policy
 from ..module_utils.cpuburst.policy.schema import Policy
+from ..module_utils.cpuburst.policy_store import PolicyInForce
+from ..module_utils.cpuburst.report import policy_summary
 
 
 def checked_policy(value: object) -> tuple[Policy, str]:
@@ -26,6 +28,12 @@ def checked_policy(value: object) -> tuple[Policy, str]:
         text = json.dumps(value, indent=2, sort_keys=True) + "\n"
         return load_policy(text.encode()), text
     except BadInput as error:
-        raise BadInput(
-            f"burst_policy.{error.place}" if error.place else "burst_policy", error.cause
-        ) from None
+        # A place in JSON text is a line and a column, not a key.
+        separator = ", " if error.place.startswith("line ") else "." if error.place else ""
+        raise BadInput(f"burst_policy{separator}{error.place}", error.cause) from None
+
+
+def policy_hash(text: str) -> str:
+    """As a node with this file shows it."""
+    data = text.encode()
+    return str(policy_summary(PolicyInForce(load_policy(data), "", data))["hash"])

@@ -1,0 +1,69 @@
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
+
+from ..module_utils.cpuburst.errors import BadInput
+from ..module_utils.cpuburst.explain import read_pods
+from ..plugin_utils.fleet.hosts import FleetReport
+from ..plugin_utils.fleet.review import hosts_by_node_name, review
+from ..plugin_utils.fleet.status import status
+from ..plugin_utils.fleet.survey import survey
+
+_ARGUMENTS = {
+    "kind": {"type": "str", "required": True, "choices": ["survey", "validate", "status"]},
+    "json_file": {"type": "path"},
+    "pods_file": {"type": "path"},
+}
+
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars) | {"changed": False}
+        arguments = self.validate_argument_spec(_ARGUMENTS)[1]
+        try:
+            report = _report(arguments, task_vars or {})
+            # Callbacks quote, escape and wrap a result, and no table survives that.
+            Display().display(f"\n{report.text}\n")
+            if arguments["json_file"]:
+                _write_json(arguments["json_file"], report.document)
+        except BadInput as error:
+            return result | {"failed": True, "msg": str(error)}
+        return result | ({"failed": True, "msg": report.failure} if report.failure else {})
+
+
+def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
+    hostvars = task_vars["hostvars"]
+    findings = {host: _findings(hostvars[host]) for host in task_vars["ansible_play_hosts_all"]}
+    if arguments["kind"] == "survey":
+        return survey(findings)
+    if arguments["kind"] == "status":
+        return status(findings)
+    if not arguments["pods_file"]:
+        return review(findings, None, {})
+    names = {host: hostvars[host].get("burst_node_name", "") for host in task_vars["groups"]["all"]}
+    return review(findings, read_pods(arguments["pods_file"]), hosts_by_node_name(names))
+
+
+def _findings(variables: Any) -> dict[str, Any]:
+    return {
+        "check": variables.get("cpuburst_check_result", {}),
+        "facts": variables.get("cpuburst_facts_result", {}),
+        "status": variables.get("cpuburst_status_result", {}),
+        "state": variables.get("burst_state", "present"),
+        "mode": variables.get("burst_mode", "enforce"),
+        "unsupported": variables.get("burst_preflight_unsupported", "fail"),
+    }
+
+
+def _write_json(path: str, document: dict[str, Any]) -> None:
+    try:
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(json.dumps(document, indent=2) + "\n")
+    except OSError as error:
+        raise BadInput(path, f"cannot be written: {error.strerror}") from None

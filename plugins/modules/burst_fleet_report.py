@@ -1,0 +1,49 @@
+#!/usr/bin/python
+# Copyright The cpuburst maintainers
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: burst_fleet_report
+short_description: Print one report for all hosts of a play
+version_added: 0.1.0
+description:
+  - The last step of the playbooks C(survey), C(validate) and C(status). Run it once; it connects to nothing.
+  - It reads what each host registered as C(cpuburst_facts_result) from M(cpuburst.node.burst_facts),
+    as C(cpuburst_check_result) from M(cpuburst.node.burst_policy_check), and as C(cpuburst_status_result)
+    from M(cpuburst.node.burst_status).
+  - It fails on an invalid policy with O(kind=validate), and on drift with O(kind=status).
+author: The cpuburst maintainers (@cpuburst)
+options:
+  kind:
+    description: Which report.
+    type: str
+    choices: [survey, validate, status]
+    required: true
+  json_file:
+    description: A file on the controller that gets the report as JSON, also in check mode.
+    type: path
+  pods_file:
+    description: For O(kind=validate), a file on the controller with the output of C(kubectl get pods -A -o json).
+    type: path
+"""
+
+EXAMPLES = r"""
+- name: Examine each node
+  cpuburst.node.burst_facts:
+  register: cpuburst_facts_result
+
+- name: Show the fleet
+  cpuburst.node.burst_fleet_report:
+    kind: survey
+  run_once: true
+"""
+
+RETURN = r"""
+msg:
+  description: The hosts at fault, or what is wrong with a file.
+  returned: failure
+  type: str
+  sample: "Drift on 1 host: node-07"
+"""
