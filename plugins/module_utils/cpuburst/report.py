@@ -90,7 +90,7 @@ def _node_report(node: Node) -> Report:
     targets = {
         target.cgroup: target
         for uid, pod in record["pods"].items()
-        for target in node.writer.plan(pod, signals.of(uid, pod))
+        for target in node.writer.plan(pod, signals.of(uid))
     }
     report = empty_report(result.state)
     for pod, decisions in sorted(result.decisions, key=lambda item: (item[0].namespace, item[0].name)):

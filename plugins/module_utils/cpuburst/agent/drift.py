@@ -8,7 +8,7 @@ from typing import Callable
 from ..cgroup.controller import CpuController
 from ..reconcile.node import Node
 from ..reconcile.record import Entry, PodRecord, Record
-from ..reconcile.targets import is_remnant
+from ..reconcile.targets import base_quota, is_remnant
 
 log = logging.getLogger("cpuburst")
 
@@ -37,51 +37,65 @@ class DriftWatch:
 
     def tick(self, record: Record, now: float) -> None:
         before, self._quotas = self._quotas, {}
-        drifted: dict[str, int] = {}
+        # By pod that needs the writer: the bursts that are no longer ours.
+        drifted: dict[str, dict[str, int]] = {}
         resized = False
         for uid, pod in record["pods"].items():
+            if 0 < pod["resizing_until"] < now:
+                drifted[uid] = {}
             for cgroup, entry in pod["cgroups"].items():
-                live = self._reader.bandwidth(cgroup)
+                try:
+                    live = self._reader.bandwidth(cgroup)
+                except OSError:
+                    live = None
                 if live is None:
-                    drifted.setdefault(uid, 0)
+                    drifted.setdefault(uid, {})
                     continue
-                is_raised = live.quota_us in entry.get("quotas", ())
-                self._quotas[cgroup] = base = entry["base_quota"] if is_raised else live.quota_us
+                self._quotas[cgroup] = base = base_quota(entry, live)
                 resized |= before.get(cgroup, base) != base
-                if live.burst_us is not None and self._needs_repair(pod, cgroup, entry, live.burst_us, now):
-                    drifted[uid] = drifted.get(uid, 0) + 1
-                elif ("quotas" in entry and not is_raised) or (
-                    pod["resizing_until"] and pod["resizing_until"] < now
-                ):
-                    drifted.setdefault(uid, 0)
+                if live.burst_us is not None and self._needs_repair(cgroup, entry, live.burst_us, now):
+                    drifted.setdefault(uid, {})[cgroup] = live.burst_us
+                elif "quotas" in entry and live.quota_us not in entry["quotas"]:
+                    drifted.setdefault(uid, {})
         # The runtime reports a new limit a moment after the cgroup has it.
         if resized or self._ask_again:
             self._request_pass()
         self._ask_again = resized
         self._forget_old_strikes(now)
         if drifted:
-            with self._node.records.locked(1) as transaction:
-                pods = transaction.record["pods"]
-                # A pod that someone has written since we took our copy had not drifted.
-                real = [uid for uid in drifted if uid in pods and pods[uid] == record["pods"][uid]]
-                self._node.writer.settle(transaction, real, may_raise=True)
-                self.repairs += sum(drifted[uid] for uid in real if uid in pods and not pods[uid]["failures"])
+            self._repair(record, drifted, now)
 
-    def _needs_repair(self, pod: PodRecord, cgroup: str, entry: Entry, burst: int, now: float) -> bool:
-        ours = entry.get("bursts")
-        if not ours or burst == ours[-1]:
+    def _needs_repair(self, cgroup: str, entry: Entry, burst: int, now: float) -> bool:
+        if "bursts" not in entry or burst == entry["bursts"][-1]:
             return False
-        if is_remnant(burst, ours) and (burst or self._may_reset):
-            self._strikes.pop(cgroup, None)
+        if cgroup not in self._contested or self._is_reset(entry, burst):
             return True
+        return now - self._strikes[cgroup][-1] >= _RIVAL_REPAIR_EVERY_S
+
+    def _is_reset(self, entry: Entry, burst: int) -> bool:
+        return is_remnant(burst, entry["bursts"]) if burst else self._may_reset
+
+    def _repair(self, record: Record, drifted: dict[str, dict[str, int]], now: float) -> None:
+        with self._node.records.locked(1) as transaction:
+            pods = transaction.record["pods"]
+            # A pod that someone has written since we took our copy had not drifted.
+            real = [uid for uid in drifted if pods.get(uid) == record["pods"][uid]]
+            self._node.writer.settle(transaction, real, may_raise=True)
+            # Only a value that we put right can be rewritten: a refused write is no rival's doing.
+            repaired = [uid for uid in real if uid in pods and not pods[uid]["failures"]]
+        for uid in repaired:
+            for cgroup, burst in drifted[uid].items():
+                self._count_repair(record["pods"][uid], cgroup, burst, now)
+
+    def _count_repair(self, pod: PodRecord, cgroup: str, found_burst: int, now: float) -> None:
+        self.repairs += 1
+        if self._is_reset(pod["cgroups"][cgroup], found_burst):
+            return
         strikes = self._strikes.setdefault(cgroup, [])
-        if cgroup in self._contested and now - strikes[-1] < _RIVAL_REPAIR_EVERY_S:
-            return False
         strikes.append(now)
         if len(strikes) >= _RIVAL_STRIKES and cgroup not in self._contested:
             self._contested[cgroup] = pod["name"]
             log.warning("%s: something else keeps rewriting the burst of %s", pod["name"], cgroup)
-        return True
 
     def _forget_old_strikes(self, now: float) -> None:
         recent = {

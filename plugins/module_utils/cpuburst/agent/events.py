@@ -37,12 +37,12 @@ class EventHandler:
         if event.quota_us is None:
             return
         with contextlib.suppress(OSError):
-            self._node.board.announce(event.container_id, event.quota_us)
+            self._node.board.announce(event.pod.uid, event.container_id, event.quota_us)
         with self._node.records.locked_or_not(wait_s) as transaction:
             self._node.writer.settle(transaction, [event.pod.uid])
 
     def _updated(self, event: Event, wait_s: float) -> None:
-        quota = self._node.board.read().announced_us.get(event.container_id)
+        quota = self._node.board.read().of(event.pod.uid).announced_us.get(event.container_id)
         with self._node.records.locked(wait_s) as transaction:
             record = transaction.record
             pod = record["pods"].get(event.pod.uid)

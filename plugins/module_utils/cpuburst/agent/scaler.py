@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 from typing import NamedTuple
 
@@ -86,7 +87,9 @@ class Scaler:
         for scalable in self._scalable.values():
             for cgroup in (*scalable.cgroups, scalable.pod_cgroup):
                 if cgroup and cgroup not in self._counters:
-                    self._counters[cgroup] = self._reader.counters(cgroup)
+                    # One that cannot be read seems quiet, and holds up no other.
+                    with contextlib.suppress(OSError):
+                        self._counters[cgroup] = self._reader.counters(cgroup)
         previous, self._previous = self._previous, (now, times)
         if previous is None or now <= previous[0]:
             return

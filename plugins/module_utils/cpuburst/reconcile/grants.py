@@ -23,8 +23,9 @@ def enter_decisions(record: Record, pod: Pod, decisions: list[Decision], *, whol
             grants[container_id] = _grant(decision)
         elif decision.reason != "cgroup_not_found":
             grants.pop(container_id, None)
-    names = {decision.container.name for decision in decisions}
-    entry["running"] = sorted(names if whole_pod else names.union(entry["running"]))
+    if whole_pod:
+        # Only containers seen together bound the pod's quota; an init container and its successor do not.
+        entry["running"] = sorted(decision.container.name for decision in decisions)
     entry["cgroup"] = pod.cgroup or entry["cgroup"]
     entry["may_have_overhead"] = bool(pod.runtime_handler)
     if grants != entry["grants"]:

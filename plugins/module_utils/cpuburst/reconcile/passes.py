@@ -111,10 +111,18 @@ def make_room(node: Node, record: Record) -> None:
             node.writer.settle(transaction, resizing)
 
 
-def undo(node: Node) -> list[str]:
-    """Call while the node is disabled. Needs no runtime, policy, lock or free space."""
+def undo(node: Node, unrecorded: Observation | None = None) -> list[str]:
+    """Call while the node is disabled. Needs no runtime, policy, lock or free space.
+
+    Among `unrecorded` containers, values equal to the policy's are taken to be ours.
+    """
     with node.records.locked_or_not(LOCK_WAIT_S) as transaction:
         pods = transaction.record["pods"]
+        if unrecorded:
+            enter(node, transaction.record, unrecorded)
+            signals = node.board.read()._replace(disabled=False)
+            for uid, pod in pods.items():
+                node.writer.plan(pod, signals.of(uid))
         return node.writer.settle(transaction, list(pods)) if pods else []
 
 
@@ -128,16 +136,3 @@ def release_quotas(node: Node) -> list[str]:
             uid for uid, pod in pods.items() if any("quotas" in entry for entry in pod["cgroups"].values())
         ]
         return node.writer.settle(transaction, raised) if raised else []
-
-
-def recover_record(node: Node) -> None:
-    """Before an undo: if the record is lost, values equal to the policy's are taken to be ours."""
-    if not node.records.is_lost():
-        return
-    node.policies.load()
-    observation = look(node, node.records.peek())
-    with node.records.locked_or_not(LOCK_WAIT_S) as transaction:
-        enter(node, transaction.record, observation)
-        signals = node.board.read()._replace(disabled=False)
-        for uid, pod in transaction.record["pods"].items():
-            node.writer.plan(pod, signals.of(uid, pod))

@@ -48,7 +48,7 @@ class PodRecord(TypedDict):
     cgroup: str | None
     may_have_overhead: bool
     generation: int
-    running: list[str]  # Names of all live containers, granted or not.
+    running: list[str]  # Names of the containers that a pass last saw, granted or not.
     grants: dict[str, Grant]  # By container id.
     lent_us: dict[str, int]  # By container id: quota on top of the limit.
     cgroups: dict[str, Entry]

@@ -13,7 +13,6 @@ from typing import Callable, NamedTuple
 from ..files import list_dir, remove
 from ..host.allocation import Allocation, AllocationFile
 from ..paths import NodePaths
-from .record import PodRecord
 
 RESIZE_SECONDS = 10.0
 
@@ -28,11 +27,10 @@ class PodSignals(NamedTuple):
 class Signals(NamedTuple):
     disabled: bool
     allocations: Mapping[str, Allocation]
-    announced_us: Mapping[str, int]
+    announced_us: Mapping[str, Mapping[str, int]]  # By pod UID.
 
-    def of(self, uid: str, pod: PodRecord) -> PodSignals:
-        announced = {key: quota for key, quota in self.announced_us.items() if key in pod["grants"]}
-        return PodSignals(self.disabled, self.allocations.get(uid), announced)
+    def of(self, uid: str) -> PodSignals:
+        return PodSignals(self.disabled, self.allocations.get(uid), self.announced_us.get(uid, {}))
 
 
 def is_disabled(paths: NodePaths) -> bool:
@@ -40,7 +38,7 @@ def is_disabled(paths: NodePaths) -> bool:
 
 
 class SignalBoard:
-    """An announcement is a symbolic link to "<quota> <expiry>": atomic, and possible on a full /run."""
+    """An announcement is a symbolic link to "<quota> <expiry> <pod UID>": atomic, and fits a full /run."""
 
     def __init__(self, paths: NodePaths, allocation_file: AllocationFile, clock: Callable[[], float]) -> None:
         self._paths = paths
@@ -50,7 +48,10 @@ class SignalBoard:
 
     def read(self) -> Signals:
         now = self._clock()
-        announced = {name: quota for name, (quota, expiry) in self._announcements().items() if now < expiry}
+        announced: dict[str, dict[str, int]] = {}
+        for container_id, (quota, expiry, uid) in self._announcements().items():
+            if now < expiry:
+                announced.setdefault(uid, {})[container_id] = quota
         disabled = self._switched_off or is_disabled(self._paths)
         return Signals(disabled, self._allocation_file.read() or {}, announced)
 
@@ -58,21 +59,21 @@ class SignalBoard:
         """For this process, even if no flag file could be written."""
         self._switched_off = True
 
-    def announce(self, container_id: str, quota_us: int) -> None:
+    def announce(self, uid: str, container_id: str, quota_us: int) -> None:
         now = self._clock()
-        for name, (_quota, expiry) in self._announcements().items():
+        for name, (_quota, expiry, _uid) in self._announcements().items():
             if expiry <= now:
                 remove(f"{self._paths.resizes}/{name}")
         os.makedirs(self._paths.resizes, exist_ok=True)
         draft = self._paths.resizes + ".new"
         remove(draft)
-        os.symlink(f"{quota_us} {now + RESIZE_SECONDS}", draft)
+        os.symlink(f"{quota_us} {now + RESIZE_SECONDS} {uid}", draft)
         os.replace(draft, f"{self._paths.resizes}/{os.path.basename(container_id)}")
 
-    def _announcements(self) -> dict[str, tuple[int, float]]:
+    def _announcements(self) -> dict[str, tuple[int, float, str]]:
         found = {}
         for name in list_dir(self._paths.resizes):
             with contextlib.suppress(OSError, ValueError):
-                quota, expiry = os.readlink(f"{self._paths.resizes}/{name}").split()
-                found[name] = int(quota), float(expiry)
+                quota, expiry, uid = os.readlink(f"{self._paths.resizes}/{name}").split()
+                found[name] = int(quota), float(expiry), uid
         return found

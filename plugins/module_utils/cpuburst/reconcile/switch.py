@@ -8,7 +8,7 @@ import os
 from ..errors import CpuburstError
 from ..files import remove
 from .node import Node
-from .passes import recover_record, undo
+from .passes import look, undo
 from .signals import is_disabled
 
 
@@ -31,9 +31,32 @@ def disable(node: Node) -> list[str]:
 
 def undo_everything(node: Node) -> list[str]:
     node.board.switch_off()
-    with contextlib.suppress(CpuburstError):
-        recover_record(node)
-    return undo(node)
+    if not node.records.is_lost():
+        return undo(node)
+    try:
+        node.policies.load()
+        unrecorded = look(node, node.records.peek())
+    except CpuburstError as error:
+        failures = undo(node)
+        if _may_have_left_burst(node):
+            failures.append(
+                f"the record is lost, so burst may be left on pods: {error}; "
+                "when that is mended, run `cpuburst enable` and then `cpuburst disable`"
+            )
+        return failures
+    return undo(node, unrecorded)
+
+
+def _may_have_left_burst(node: Node) -> bool:
+    """Every pass keeps its policy, so without one we have never written here."""
+    with contextlib.suppress(CpuburstError, OSError):
+        layout = node.layout()
+        cgroups = [
+            path for pod in layout.pods.values() for path in (pod.path, *layout.children(pod).values())
+        ]
+        bursts = (live.burst_us for live in map(node.controller.bandwidth, cgroups) if live)
+        return os.path.exists(node.paths.last_good_policy) and any(bursts)
+    return False
 
 
 def enable(node: Node) -> None:

@@ -1,0 +1,24 @@
+import contextlib
+import logging
+
+import pytest
+from fakes.rig import Rig
+
+
+@pytest.fixture
+def make_rig(caplog, monkeypatch):
+    # The command line leaves a handler behind, bound to the output of an earlier test.
+    monkeypatch.setattr(logging.getLogger("cpuburst"), "handlers", [])
+    caplog.set_level(logging.INFO, "cpuburst")
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(Rig(**options))
+
+
+@pytest.fixture
+def rig(make_rig):
+    return make_rig()
+
+
+@pytest.fixture(params=[(2, "systemd"), (1, "cgroupfs")], ids=["v2", "v1"])
+def each_rig(request, make_rig):
+    return make_rig(cgroup_version=request.param[0], driver=request.param[1])

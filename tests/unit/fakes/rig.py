@@ -1,0 +1,213 @@
+"""The helper, run inside the test's process against a FakeNode, on a fake clock and with faults to order."""
+
+import contextlib
+import errno
+import os
+import time
+from unittest import mock
+
+from cpuburst import policy_store
+from cpuburst.agent.events import EventHandler
+from cpuburst.agent.ticker import Ticker
+from cpuburst.cgroup.controller import CpuController, PollingController
+from cpuburst.errors import CpuburstError
+from cpuburst.model import Pod
+from cpuburst.paths import NodePaths
+from cpuburst.reconcile import passes, record, switch
+from cpuburst.reconcile.node import Node
+from cpuburst.report import node_report
+from cpuburst.runtime import nri
+
+from .node import FakeNode
+
+_KINDS = {
+    "StartContainer": nri.START,
+    "UpdateContainer": nri.UPDATE,
+    "PostUpdateContainer": nri.POST_UPDATE,
+    "StopContainer": nri.STOP,
+}
+TICK_S = 0.1
+
+
+class Killed(BaseException):
+    """The process ends here, with no chance to tidy up."""
+
+
+def wait_until(condition):
+    """For what another thread or process does. Only a broken test reaches the deadline."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+def _fail(code, path=None):
+    raise OSError(code, os.strerror(code), path)
+
+
+class Rig(FakeNode):
+    def __init__(self, **options):
+        super().__init__(**options)
+        self.paths = NodePaths(str(self.root))
+        self.now = 1000.0
+        # The helper's writes to cgroups, as (cgroup, file, text).
+        self.writes = []
+        # Called with the cgroup, or the file's path, before each write of the helper's.
+        self.before_write = lambda target: None
+        self.disk_is_full = False
+        self.agent = None
+        # Cores that containers try to use, by container id, and cores that the rest of the node uses.
+        self.demand, self.other_load = {}, 0
+        self._exits = contextlib.ExitStack()
+
+    def __enter__(self):
+        write_file, read_file = record.write_atomically, PollingController._read_file
+
+        def write_cgroup(controller, cgroup, name, text):
+            self.before_write(cgroup)
+            if not self.kernel.exists(cgroup):
+                _fail(errno.ENOENT)
+            self.kernel.write(cgroup, name, text)
+            self.writes.append((cgroup, name, text))
+
+        def write_state(path, *content):
+            self.before_write(path)
+            if self.disk_is_full:
+                _fail(errno.ENOSPC, path)
+            write_file(path, *content)
+
+        def read_open_file(controller, path):
+            # Unlike a plain file, a removed cgroup's cannot be read through an open descriptor.
+            return read_file(controller, path) if os.path.exists(path) else _fail(errno.ENODEV)
+
+        for patch in (
+            mock.patch.object(CpuController, "_write", write_cgroup),
+            mock.patch.object(PollingController, "_read_file", read_open_file),
+            mock.patch.object(record, "write_atomically", write_state),
+            mock.patch.object(policy_store, "write_atomically", write_state),
+            mock.patch.object(os, "fsync", lambda descriptor: None),
+        ):
+            self._exits.enter_context(patch)
+        return super().__enter__()
+
+    def __exit__(self, *exception):
+        self.kill_agent()
+        self._exits.close()
+        super().__exit__(*exception)
+
+    def process(self):
+        """The helper as a new process sees the node."""
+        return Node(self.paths, clock=lambda: self.now)
+
+    def apply(self):
+        return passes.apply(self.process())
+
+    def disable(self):
+        return switch.disable(self.process())
+
+    def enable(self):
+        switch.enable(self.process())
+
+    def release(self):
+        return passes.release_quotas(self.process())
+
+    def status(self):
+        return node_report(self.process())
+
+    def row(self, container):
+        return next(row for row in self.status()["containers"] if row["container_id"] == container.id)
+
+    def lose_record(self):
+        os.unlink(self.paths.record)
+
+    def bursts(self, pod):
+        """Of the pod, then of each running container."""
+        return [self.burst(owner) for owner in (pod, *pod.running)]
+
+    def quotas(self, pod):
+        return [self.quota(owner) for owner in (pod, *pod.running)]
+
+    def once_before_write(self, target, action):
+        def hook(written):
+            if written == target:
+                self.before_write = lambda target: None
+                action()
+
+        self.before_write = hook
+
+    @contextlib.contextmanager
+    def lock_held(self):
+        """By a frozen process. Waits for it run out at once."""
+        descriptor = record.take_lock(self.paths.lock, time.monotonic() + 60)
+        take_lock = record.take_lock
+        try:
+            with mock.patch.object(record, "take_lock", lambda path, deadline: take_lock(path, 0)):
+                yield
+        finally:
+            os.close(descriptor)
+
+    def start_agent(self, nri=False):
+        self.agent = SteppedAgent(self.process())
+        if nri:
+            self.on_event = self.agent.on_event
+        self.agent.tick()
+
+    def kill_agent(self):
+        if self.agent:
+            self.agent.kill()
+        self.agent, self.on_event = None, lambda *event: None
+
+    def run(self, seconds):
+        """Lets time pass, a period at a time: the workloads run, and then the agent ticks."""
+        for _ in range(round(seconds / TICK_S)):
+            self.now += TICK_S
+            used = sum(self._run_period(pod) for pod in self.pods) / 100_000
+            self.account_cpu(TICK_S, min(used + self.other_load, self.cpus))
+            if self.agent:
+                self.agent.tick()
+
+    def _run_period(self, pod):
+        total = 0
+        for container in pod.running:
+            if wanted := round(self.demand.get(container.id, 0) * 100_000):
+                used = min(wanted, self.quota(container) or wanted)
+                for cgroup in container.cgroups:
+                    self.kernel.account(cgroup, used, throttled=used < wanted)
+                total += used
+        if total:
+            self.kernel.account(pod.cgroup, total)
+        return total
+
+
+class SteppedAgent:
+    """The agent's parts without its threads, so that a test decides what happens when."""
+
+    def __init__(self, node):
+        self.node = node
+        self._lock = record.take_lock(node.paths.agent_lock, 0)
+        self._pass_wanted = False
+        passes.release_quotas(node)
+        self.ticker = Ticker(node, self._request_pass)
+        self._handler = EventHandler(node)
+
+    def kill(self):
+        os.close(self._lock)
+        self.ticker._reader.close_files()
+
+    def tick(self):
+        with contextlib.suppress(CpuburstError):
+            self.ticker.tick()
+        if self._pass_wanted:
+            with contextlib.suppress(CpuburstError):
+                self._pass_wanted = passes.apply(self.node).overtaken
+
+    def on_event(self, name, pod, container, quota):
+        seen = Pod(pod.uid, pod.namespace, pod.name, pod.labels, pod.annotations, pod.runtime_handler)
+        quota = quota if name == "UpdateContainer" else container.quota_us
+        try:
+            self._handler.handle(nri.Event(_KINDS[name], seen, container.id, container.name, quota), 0)
+        except CpuburstError:
+            self._request_pass()
+
+    def _request_pass(self):
+        self._pass_wanted = True
