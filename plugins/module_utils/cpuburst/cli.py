@@ -23,11 +23,18 @@ _COMMANDS = {
     "apply": (commands.apply, "bring every container's burst in line with the policy"),
     "status": (commands.status, "show each container's rule, burst and throttling"),
     "explain": (commands.explain, "decide offline for the pods in `kubectl get pods -o json`"),
+    "advise": (commands.advise, "sample the node, and say who needs burst, quota scaling or a higher limit"),
     "disable": (commands.disable, "undo everything now, and stay off until `enable`"),
     "enable": (commands.enable, "switch on again, and apply"),
     "release": (commands.release, "take back every raised quota; run when the agent stops"),
     "agent": (commands.agent, "run the resident service"),
 }
+
+
+def _linger_seconds(text: str) -> int:
+    if not (text.isdecimal() and len(text) <= 4):
+        raise argparse.ArgumentTypeError("must be a whole number from 0 to 9999")
+    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -55,11 +62,14 @@ def _parser() -> argparse.ArgumentParser:
         "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
     )
     parsers["explain"].add_argument("--pods", metavar="FILE", required=True, help="- for standard input")
+    parsers["advise"].add_argument(
+        "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 30m (default 60s)"
+    )
     parsers["apply"].add_argument("--quiet", action="store_true", help="log changes, and print no report")
     parsers["apply"].add_argument(
         "--linger",
         metavar="SECONDS",
-        type=int,
+        type=_linger_seconds,
         default=0,
         help="keep watching this long after a pod's last event",
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import sys
 from argparse import Namespace
 from typing import Any, Callable
 
@@ -81,6 +82,17 @@ def status(options: Namespace) -> int:
 
     report = node_report(_node(options))
     _show(options, report, lambda: node_text(report))
+    return 0
+
+
+def advise(options: Namespace) -> int:
+    from .advice.duration import parse_duration
+    from .advice.sampler import sample_node
+    from .advice.terminal import Progress, advice_text
+
+    seconds = parse_duration(options.duration, "--duration")
+    report = sample_node(_node(options), seconds, Progress(seconds, sys.stderr))
+    _show(options, report, lambda: advice_text(report))
     return 0
 
 

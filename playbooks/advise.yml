@@ -1,0 +1,79 @@
+---
+- name: Find who needs burst, quota scaling or a higher limit
+  hosts: "{{ cpuburst_hosts | default('all') }}"
+  gather_facts: false
+  become: true
+  strategy: linear
+  # Nothing on a node changes, and background tasks cannot run in check mode.
+  check_mode: false
+  tasks:
+    - name: Check the settings  # noqa: run-once[task]
+      cpuburst.node.advise_settings:
+        duration: "{{ cpuburst_advise_duration | default(omit) }}"
+        output: "{{ cpuburst_advise_output | default(omit) }}"
+        baseline: "{{ cpuburst_advise_baseline | default(omit) }}"
+        exclude_namespaces: "{{ cpuburst_advise_exclude_namespaces | default(omit) }}"
+      register: cpuburst_advise_checked
+      run_once: true
+
+    # A host that fails is a row in the report.
+    - name: Sample all nodes at once  # noqa: ignore-errors
+      ignore_unreachable: true
+      ignore_errors: true
+      block:
+        - name: Make a private folder for the result
+          ansible.builtin.tempfile:
+            state: directory
+            # In memory, so that even an interrupted run leaves nothing on disk.
+            path: "{{ cpuburst_advise_root | default('') }}/run"
+            prefix: cpuburst-advise-
+          register: cpuburst_advise_scratch
+          changed_when: false
+
+        - name: Start sampling in the background, which frees the fork for the next node
+          cpuburst.node.advise_sample:
+            duration: "{{ cpuburst_advise_checked.settings.seconds }}s"
+            runtime_endpoint: "{{ cpuburst_advise_runtime_endpoint | default(burst_runtime_endpoint) | default('') }}"
+            root: "{{ cpuburst_advise_root | default(omit) }}"
+          async: "{{ cpuburst_advise_checked.settings.seconds + 300 }}"
+          poll: 0
+          vars:
+            ansible_async_dir: "{{ cpuburst_advise_scratch.path }}"
+          register: cpuburst_advise_job
+          changed_when: false
+          when: cpuburst_advise_scratch.path is defined
+
+        - name: Wait while the nodes sample
+          ansible.builtin.pause:
+            seconds: "{{ cpuburst_advise_checked.settings.seconds }}"
+
+        - name: Collect the sample
+          ansible.builtin.async_status:
+            jid: "{{ cpuburst_advise_job.ansible_job_id }}"
+          vars:
+            ansible_async_dir: "{{ cpuburst_advise_scratch.path }}"
+          register: cpuburst_advise_result
+          until: cpuburst_advise_result.finished | default(true) | bool
+          retries: 100
+          delay: 3
+          when: cpuburst_advise_job.ansible_job_id is defined
+
+        - name: Remove the folder
+          ansible.builtin.file:
+            path: "{{ cpuburst_advise_scratch.path }}"
+            state: absent
+          changed_when: false
+          when: cpuburst_advise_scratch.path is defined
+
+    - name: Write the policy and the report  # noqa: run-once[task]
+      cpuburst.node.advise_report:
+        settings: "{{ cpuburst_advise_checked.settings }}"
+        hosts: "{{ ansible_play_hosts_all }}"
+        registered: [cpuburst_advise_scratch, cpuburst_advise_job, cpuburst_advise_result]
+      register: cpuburst_advise_report
+      run_once: true
+
+    - name: Sum up  # noqa: run-once[task]
+      ansible.builtin.debug:
+        var: cpuburst_advise_report.summary
+      run_once: true

@@ -1,0 +1,107 @@
+"""What one container or pod did, in slots of about one period. Five bytes a slot."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..cgroup.controller import Counters
+from ..model import DEFAULT_PERIOD_US
+
+
+class Step(NamedTuple):
+    """The slots that one reading added, and the throttling in them."""
+
+    slots: int
+    periods: int
+    time_us: int
+
+
+class Trace:
+    def __init__(self, period_us: int) -> None:
+        self.period_us = period_us
+        self.periods_per_slot = max(round(DEFAULT_PERIOD_US / period_us), 1)
+        self.slot_us = period_us * self.periods_per_slot
+        self.used_us = array("f")
+        # Per slot: whether work was waiting for quota, at any level.
+        self.held = bytearray()
+        self.throttled_periods = 0
+        self.pod_throttled_periods = 0
+        self.throttled_us = 0
+        self.pod_throttled_us = 0
+        # Throttled time is summed over CPUs, so its peak in one period tells how many threads waited.
+        self.peak_throttled_us = 0.0
+        self.bursts: int | None = None
+        self.latest = Step(0, 0, 0)
+        self._started = 0.0
+        self._previous: Sequence[Counters] = ()
+        self._was_throttled: list[bool] = []
+
+    @property
+    def seconds(self) -> float:
+        return len(self.used_us) * self.slot_us / 1e6
+
+    @property
+    def periods(self) -> int:
+        return len(self.used_us) * self.periods_per_slot
+
+    @property
+    def lost_periods(self) -> int:
+        """Both levels often throttle the same work, so their counts are not added."""
+        return min(max(self.throttled_periods, self.pod_throttled_periods), self.periods)
+
+    def add(self, now: float, levels: Sequence[Counters]) -> None:
+        """Takes a reading of each cgroup that holds the quota, outermost first."""
+        self.skip()
+        if not self._previous:
+            self._started, self._previous, self._was_throttled = now, levels, [False] * len(levels)
+            return
+        # A late reading is spread over the slots that it covers.
+        slots = round((now - self._started) * 1e6 / self.slot_us) - len(self.used_us)
+        if slots < 1:
+            return
+        grown = [_growth(old, new) for old, new in zip(self._previous, levels)]
+        self._previous = levels
+        # With jitter a reading can fall into the same period as the last, and then ends no throttling.
+        held = any(
+            level.throttled_periods or (was_throttled and not level.periods)
+            for level, was_throttled in zip(grown, self._was_throttled)
+        )
+        self._was_throttled = [0 < (level.throttled_periods or 0) == level.periods for level in grown]
+        self.used_us.extend([(grown[0].usage_us or 0) / slots] * slots)
+        self.held.extend([held] * slots)
+        self.latest = Step(
+            slots,
+            max(level.throttled_periods or 0 for level in grown),
+            max(level.throttled_us or 0 for level in grown),
+        )
+        self.throttled_periods += self.latest.periods
+        self.throttled_us += self.latest.time_us
+        self._note_peak(self.latest)
+        if levels[0].bursts is not None:
+            self.bursts = (self.bursts or 0) + max(level.bursts or 0 for level in grown)
+
+    def skip(self) -> None:
+        """A tick without a reading."""
+        self.latest = Step(0, 0, 0)
+
+    def recent_load(self, quota_us: int) -> float:
+        """Use in the slots that the latest throttled period can lie in, in quotas."""
+        return sum(self.used_us[-self.latest.slots - 1 :]) / quota_us
+
+    def share_throttling(self, pod: Trace) -> None:
+        """Takes on the pod's latest throttling, which our own counter does not show."""
+        slots = min(self.latest.slots, len(self.held))
+        self.held[len(self.held) - slots :] = [True] * slots
+        self._note_peak(pod.latest)
+        self.pod_throttled_periods += pod.latest.periods
+        self.pod_throttled_us += pod.latest.time_us
+
+    def _note_peak(self, step: Step) -> None:
+        if step.periods:
+            self.peak_throttled_us = max(self.peak_throttled_us, step.time_us / step.periods)
+
+
+def _growth(old: Counters, new: Counters) -> Counters:
+    return Counters(*(max((after or 0) - (before or 0), 0) for before, after in zip(old, new)))

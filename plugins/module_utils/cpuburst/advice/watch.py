@@ -1,0 +1,126 @@
+"""Follows one pod and its containers from reading to reading."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..cgroup.controller import Bandwidth, CpuController
+from ..model import DEFAULT_PERIOD_US, Container, Pod
+from ..reconcile.record import PodRecord
+from ..reconcile.targets import base_quota
+from .classify import VERDICTS, Advice, Setting, classify
+from .rows import Row, container_row
+from .trace import Trace
+
+# A container that used less than this share of its quota did not use up its pod's.
+_BUSY_LOAD = 0.5
+
+
+class _Watched:
+    def __init__(self, cgroups: Sequence[str], limit_us: int | None, period_us: int | None) -> None:
+        self.cgroups = cgroups if limit_us else ()
+        self.limit_us = limit_us or 0
+        self.trace = Trace(period_us or DEFAULT_PERIOD_US)
+        self.burst_us: int | None = None
+        self.highest_quota_us = 0
+        self.max_quota_percent: float = 100
+
+    def read(self, reader: CpuController, now: float) -> None:
+        levels = [counters for cgroup in self.cgroups if (counters := reader.counters(cgroup))]
+        if levels and len(levels) == len(self.cgroups) and levels[0].usage_us is not None:
+            self.trace.add(now, levels)
+        else:
+            self.trace.skip()
+
+    def note(self, live: Bandwidth | None) -> None:
+        if live:
+            self.burst_us = live.burst_us
+            self.highest_quota_us = max(self.highest_quota_us, live.quota_us or 0)
+
+
+class PodWatch:
+    def __init__(self, node_cpus: int) -> None:
+        self._node_cpus = node_cpus
+        self._whole = _Watched((), None, None)
+        self._containers: dict[str, tuple[Pod, Container, _Watched]] = {}
+        self._limits_add_up = True
+
+    @property
+    def cgroups(self) -> set[str]:
+        parts = [self._whole, *(watched for _pod, _container, watched in self._containers.values())]
+        return {cgroup for part in parts for cgroup in part.cgroups}
+
+    def follow(self, pod: Pod, controller: CpuController, record: PodRecord | None) -> list[Row]:
+        """Takes in a new look at the pod, and gives the rows of the containers that have ended."""
+        present = {container.id or "": container for container in pod.containers}
+        ended = [self._row(key) for key in self._containers if key not in present]
+        known, self._containers = self._containers, {}
+        grants: Mapping[str, Any] = record["grants"] if record else {}
+        for key, container in present.items():
+            watched = known[key][2] if key in known else None
+            # What a container did under another limit says little about this one.
+            if watched is None or container.limit_us not in (None, watched.limit_us):
+                watched = _Watched(container.cgroups, container.limit_us, container.period_us)
+            elif container.limit_us is None:
+                container = known[key][1]  # It is on its way out, and its cgroup went first.
+            if watched.cgroups:
+                watched.note(controller.bandwidth(watched.cgroups[-1]))
+            watched.max_quota_percent = grants[key]["max_quota_percent"] if key in grants else 100
+            self._containers[key] = (pod, container, watched)
+
+        if pod.cgroup and (live := controller.bandwidth(pod.cgroup)):
+            limit = base_quota(record["cgroups"].get(pod.cgroup, {}) if record else {}, live)
+            if (limit or 0) != self._whole.limit_us:
+                self._whole = _Watched([pod.cgroup], limit, live.period_us)
+            self._whole.note(live)
+        limits = [watched.limit_us for _pod, _container, watched in self._containers.values()]
+        self._limits_add_up = all(limits) and sum(limits) <= self._whole.limit_us * 1.1
+        return ended
+
+    def read(self, reader: CpuController, now: float) -> None:
+        self._whole.read(reader, now)
+        parts = [watched for _pod, _container, watched in self._containers.values()]
+        for part in parts:
+            part.read(reader, now)
+        if self._whole.trace.latest.periods:
+            loads = [
+                (part.trace.recent_load(part.limit_us), part) for part in parts if part.trace.latest.slots
+            ]
+            enough = min(_BUSY_LOAD, max((load for load, _part in loads), default=0))
+            for load, part in loads:
+                if load and load >= enough:
+                    part.trace.share_throttling(self._whole.trace)
+
+    def rows(self) -> Iterator[Row]:
+        return map(self._row, self._containers)
+
+    def _row(self, key: str) -> Row:
+        pod, container, own = self._containers[key]
+        level, judged = "container", own
+        if own.limit_us:
+            advice = classify(own.trace, self._setting(own, container, own))
+        else:
+            advice = Advice("fine", "too_little_data" if container.obstacle else "no_limit")
+        # A pod-level limit, or a sandboxed runtime's, can be tighter than any container's.
+        suffers = own.trace.pod_throttled_periods or not own.limit_us
+        if self._whole.limit_us and not self._limits_add_up and suffers:
+            of_pod = classify(self._whole.trace, self._setting(self._whole, container, own))
+            is_as_bad = VERDICTS.index(of_pod.verdict) <= VERDICTS.index(advice.verdict)
+            if not own.limit_us or (is_as_bad and of_pod.verdict != "fine"):
+                level, judged, advice = "pod", self._whole, of_pod
+        return container_row(pod, container, advice, level, judged.trace, judged.limit_us, own.burst_us)
+
+    def _setting(self, judged: _Watched, container: Container, own: _Watched) -> Setting:
+        burst = own.burst_us or 0
+        pod_has_its_share = (self._whole.burst_us or 0) >= min(burst, self._whole.limit_us)
+        return Setting(
+            limit_us=judged.limit_us,
+            node_cpus=self._node_cpus,
+            can_burst=own.burst_us is not None,
+            can_scale=bool(own.limit_us) and container.limit_from_runtime,
+            burst_us=burst,
+            has_full_burst=burst >= own.limit_us * 0.99 and pod_has_its_share,
+            highest_quota_us=judged.highest_quota_us,
+            max_quota_percent=own.max_quota_percent,
+        )

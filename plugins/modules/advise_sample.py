@@ -1,0 +1,86 @@
+#!/usr/bin/python
+# Copyright The cpuburst maintainers
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: advise_sample
+short_description: Sample a node, and say which containers need burst, quota scaling or a higher limit
+version_added: 0.1.0
+description:
+  - Reads the counters of every container and pod ten times a second.
+  - Needs no installation, and changes nothing.
+author: The cpuburst maintainers (@cpuburst)
+options:
+  duration:
+    description: How long to sample, from V(5s) to V(30m).
+    type: str
+    default: 60s
+  runtime_endpoint:
+    description: The CRI socket, as C(unix:///path), if it is not found by itself.
+    type: str
+    default: ""
+  root:
+    description: The folder that holds the node's C(/sys), C(/proc), C(/run), C(/etc) and C(/var).
+    type: path
+    default: /
+"""
+
+EXAMPLES = r"""
+- name: Sample the node
+  cpuburst.node.advise_sample:
+    duration: 2m
+  register: sample
+"""
+
+RETURN = r"""
+advice:
+  description: What C(cpuburst advise --json) prints.
+  returned: success
+  type: dict
+"""
+
+import platform
+import sys
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+
+def sample(module: AnsibleModule) -> dict[str, Any]:
+    # The helper cannot even be imported before Python 3.9.
+    from ..module_utils.cpuburst.advice.duration import parse_duration
+    from ..module_utils.cpuburst.advice.sampler import sample_node
+    from ..module_utils.cpuburst.errors import CpuburstError
+    from ..module_utils.cpuburst.paths import NodePaths
+    from ..module_utils.cpuburst.reconcile.node import Node
+    from ..module_utils.cpuburst.settings import settings_or_defaults
+
+    paths, given = NodePaths(module.params["root"]), module.params
+    settings = settings_or_defaults(paths)
+    if given["runtime_endpoint"]:
+        settings = settings._replace(runtime_endpoint=given["runtime_endpoint"])
+    try:
+        advice = sample_node(Node(paths, settings=settings), parse_duration(given["duration"], "duration"))
+    except (CpuburstError, OSError) as error:
+        module.fail_json(msg=str(error))
+    return advice
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "duration": {"type": "str", "default": "60s"},
+            "runtime_endpoint": {"type": "str", "default": ""},
+            "root": {"type": "path", "default": "/"},
+        },
+        supports_check_mode=True,
+    )
+    if sys.version_info[:2] < (3, 9):  # noqa: UP036
+        module.fail_json(msg=f"Python {platform.python_version()} is too old; 3.9 or later is needed")
+    module.exit_json(changed=False, advice=sample(module))
+
+
+if __name__ == "__main__":
+    main()

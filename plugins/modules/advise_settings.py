@@ -1,0 +1,48 @@
+#!/usr/bin/python
+# Copyright The cpuburst maintainers
+# SPDX-License-Identifier: Apache-2.0
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: advise_settings
+short_description: Check the settings of an advice run before sampling begins
+version_added: 0.1.0
+description:
+  - Runs on the controller, connects to nothing and writes nothing.
+  - Relative paths start at the folder in which Ansible was started.
+author: The cpuburst maintainers (@cpuburst)
+options:
+  duration:
+    description: How long to sample, from V(5s) to V(30m).
+    type: str
+    default: 60s
+  output:
+    description: The folder for the results. By default a new one, named after the time.
+    type: path
+    default: ""
+  baseline:
+    description: An earlier run's C(advice.json), or its folder, to compare with.
+    type: path
+    default: ""
+  exclude_namespaces:
+    description: Namespaces that are reported, but get no rule.
+    type: list
+    elements: str
+    default: [kube-system]
+"""
+
+EXAMPLES = r"""
+- name: Check the settings
+  cpuburst.node.advise_settings:
+    duration: 5m
+    baseline: before/advice.json
+  register: checked
+"""
+
+RETURN = r"""
+settings:
+  description: For M(cpuburst.node.advise_report). Its C(seconds) is for M(cpuburst.node.advise_sample).
+  returned: success
+  type: dict
+"""

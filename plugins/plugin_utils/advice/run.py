@@ -1,0 +1,87 @@
+"""One run over the fleet as a document: advice.json."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .proposal import propose
+from .workloads import group
+
+FORMAT, FORMAT_VERSION = "cpuburst-advice", 1
+
+_DEFAULT_NODE_THRESHOLD = 50
+_NODE_KEYS = ("started_at", "seconds", "cpus", "busy_percent", "kernel_has_burst", "warnings")
+_REPLICA_KEYS = (
+    *("namespace", "pod", "container", "verdict", "reason", "limit_millicores", "mean_millicores"),
+    *("periods", "throttled_periods", "pod_throttled_periods"),
+)
+
+Run = dict[str, Any]
+
+
+def build_run(steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded: list[str]) -> Run:
+    """Takes the results of each host's tasks, in order. The one with `advice` is its sample."""
+    samples, nodes = {}, []
+    for host, steps in steps_by_host.items():
+        if sample := next((step["advice"] for step in steps if "advice" in step), None):
+            samples[host] = sample
+            nodes.append(_sampled(host, sample))
+        else:
+            nodes.append(_not_sampled(host, steps))
+    workloads = group(samples)
+    notes = _notes(nodes, workloads)
+    proposal = propose(workloads, excluded, notes)
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "seconds": max((sample["seconds"] for sample in samples.values()), default=0),
+        "notes": notes,
+        "nodes": nodes,
+        "workloads": workloads,
+        "rules": proposal.rules,
+        "policy_yaml": proposal.text,
+    }
+
+
+def _sampled(host: str, sample: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "host": host,
+        "state": "sampled",
+        **{key: sample[key] for key in _NODE_KEYS},
+        "containers": [{key: row[key] for key in _REPLICA_KEYS} for row in sample["containers"]],
+    }
+
+
+def _not_sampled(host: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    step = next((step for step in steps if step.get("unreachable") or step.get("failed")), {})
+    cause = " ".join(str(step.get("msg") or "the sample did not finish in time").split())
+    return {
+        "host": host,
+        "state": "unreachable" if step.get("unreachable") else "failed",
+        "error": cause[:500],
+    }
+
+
+def _notes(nodes: list[dict[str, Any]], workloads: list[dict[str, Any]]) -> list[str]:
+    sampled = [node for node in nodes if node["state"] == "sampled"]
+    borrowing = {workload["node"] for workload in workloads if workload["max_quota_percent"]}
+    concerns = {
+        "Not sampled, so their workloads may be missing": [node for node in nodes if "error" in node],
+        "No burst in the kernel, so site refuses these unless every rule has a max_quota": [
+            node for node in sampled if node["kernel_has_burst"] is False
+        ],
+        f"Above the default node_threshold of {_DEFAULT_NODE_THRESHOLD}%, so no quota would be lent": [
+            node
+            for node in sampled
+            if node["host"] in borrowing and (node["busy_percent"] or 0) > _DEFAULT_NODE_THRESHOLD
+        ],
+    }
+    return [f"{concern}: {_some(found)}." for concern, found in concerns.items() if found]
+
+
+def _some(nodes: list[dict[str, Any]]) -> str:
+    more = f" and {len(nodes) - 10} more" if len(nodes) > 10 else ""
+    return ", ".join(node["host"] for node in nodes[:10]) + more
