@@ -158,5 +158,5 @@ def test_status_says_when_the_kernel_has_no_burst(make_rig):
     rig = make_rig(has_burst=False)
     rig.set_policy({})
     pod = rig.add_pod("web")
-    rig.apply()
+    assert rig.apply().warnings == ["the policy asks for burst, which this kernel does not have"]
     assert rig.row(pod["app"])["reason"] == "no_kernel_burst"

@@ -80,6 +80,13 @@ def test_a_refused_write_is_reported_and_stops_no_other(rig, caplog):
     assert rig.bursts(other) == [40_000, 40_000]
 
 
+def test_an_unreadable_cgroup_is_not_taken_for_one_without_a_limit(rig):
+    rig.set_policy({})
+    pod = rig.add_pod("web")
+    (rig.kernel.mount / pod["app"].cgroup / "cpu.max").write_text("some nonsense")
+    assert "its cgroup was not found" in rig.apply().warnings[0]
+
+
 def test_a_cgroup_that_vanishes_mid_pass_is_normal(rig):
     rig.set_policy({})
     pod = rig.add_pod("web")

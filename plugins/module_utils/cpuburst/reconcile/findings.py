@@ -23,6 +23,8 @@ def find_warnings(
     warnings = {}
     if in_force and in_force.error:
         warnings[in_force.error] = f"{in_force.error}; the last good policy stays in force"
+    if in_force and in_force.policy.depends_on_burst and node.controller.features() == (True, False):
+        warnings["kernel"] = "the policy asks for burst, which this kernel does not have"
     if observation and not observation.has_sandboxes and _has_container_cgroups(node):
         warnings["runtime"] = (
             "the runtime lists no pods, yet there are pod cgroups: is it the one kubelet uses?"

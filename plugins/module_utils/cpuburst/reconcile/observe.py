@@ -121,7 +121,8 @@ def _with_limit(
         try:
             live = controller.bandwidth(level)
         except OSError:
-            live = None
+            # Unreadable is not unlimited: as "not found" it keeps its grant, and is reported.
+            return container
         if live and (quota := base_quota(entries.get(level, {}), live)):
             quotas[level], period = quota, live.period_us
     outer = levels[0]

@@ -75,7 +75,10 @@ def apply(node: Node) -> Pass:
     if is_disabled(node.paths):
         return Pass("disabled", None, [], [], undo(node))
     record = node.records.peek()
+    # What must not wait for the policy or the runtime, either of which may fail.
     make_room(node, record)
+    if _raised_pods(record) and not node.agent_is_running():
+        release_quotas(node)
     in_force = node.policies.load()
     try:
         observation = look(node, record)
@@ -129,10 +132,11 @@ def undo(node: Node, unrecorded: Observation | None = None) -> list[str]:
 def release_quotas(node: Node) -> list[str]:
     """Takes back every raised quota and leaves burst in place. Needs as little as `undo`."""
     with node.records.locked_or_not(2) as transaction:
-        pods = transaction.record["pods"]
-        for pod in pods.values():
+        for pod in transaction.record["pods"].values():
             pod["lent_us"].clear()
-        raised = [
-            uid for uid, pod in pods.items() if any("quotas" in entry for entry in pod["cgroups"].values())
-        ]
+        raised = _raised_pods(transaction.record)
         return node.writer.settle(transaction, raised) if raised else []
+
+
+def _raised_pods(record: Record) -> list[str]:
+    return [uid for uid, pod in record["pods"].items() if any("quotas" in e for e in pod["cgroups"].values())]

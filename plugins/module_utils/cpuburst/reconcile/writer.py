@@ -145,6 +145,8 @@ class Writer:
 def _lowering_only(pod: PodRecord, targets: list[Target], cause: str) -> list[Target]:
     """What may be written unrecorded: undoing, and a burst of 0, which always counts as ours."""
     allowed = []
+    # No value in between can be recorded, and the pod cannot go to its base without all of its containers.
+    to_base = any(_quota_change(target) < 0 for target in targets)
     for target in targets:
         safe = target
         if target.burst_is_ours and target.burst_us != target.live.burst_us:
@@ -152,10 +154,8 @@ def _lowering_only(pod: PodRecord, targets: list[Target], cause: str) -> list[Ta
             safe = safe._replace(
                 burst_us=0 if _lowers_burst(target) and not is_foreign else target.live.burst_us
             )
-        if target.raised_by_us and _quota_change(target):
-            safe = safe._replace(
-                quota_us=target.base_us if _quota_change(target) < 0 else target.live.quota_us
-            )
+        if target.raised_by_us:
+            safe = safe._replace(quota_us=target.base_us if to_base else target.live.quota_us)
         if safe != target:
             pod["failures"][target.cgroup] = f"held back, because {cause}"
         allowed.append(safe)

@@ -1,0 +1,64 @@
+"""`cpuburst agent` as a real process, with its threads and its talk with systemd."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import cpuburst
+import pytest
+from fakes.node import FakeNode
+from fakes.nri_runtime import PATIENCE_S, NriRuntime
+from fakes.rig import wait_until
+
+
+@pytest.fixture
+def node():
+    with FakeNode() as node:
+        node.set_policy({"max_quota": "300%"})
+        yield node
+
+
+@pytest.fixture
+def agent(node):
+    launcher = node.root / "cpuburst-launcher"
+    launcher.write_text("from cpuburst.cli import run\nrun()\n")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(node.root / "notify"))
+        systemd.settimeout(PATIENCE_S)
+        environment = {
+            "NOTIFY_SOCKET": systemd.getsockname(),
+            "PYTHONPATH": Path(cpuburst.__file__).parents[1],
+        }
+        command = [sys.executable, launcher, "agent", "--root", node.root]
+        with subprocess.Popen(command, env=os.environ | environment) as process:
+            try:
+                assert [systemd.recv(64), systemd.recv(64)] == [b"READY=1", b"WATCHDOG=1"]
+                yield process
+            finally:
+                process.kill()
+
+
+def test_it_serves_nri_scales_and_takes_back_when_stopped(node, agent):
+    with contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")) as runtime:
+        runtime.accept()
+        runtime.synchronize()
+        pod = node.add_pod("web")
+        # On a slow machine the agent may leave an event to its next pass.
+        runtime.send_event("StartContainer", pod, pod["app"], None)
+
+        def is_raised():
+            node.kernel.account(pod["app"].cgroup, 100, throttled=True)
+            return "119999" in (node.kernel.mount / pod["app"].cgroup / "cpu.max").read_text()
+
+        wait_until(is_raised)
+        agent.terminate()
+        assert agent.wait(PATIENCE_S) == 0
+    assert (node.quota(pod), node.quota(pod["app"]), node.burst(pod["app"])) == (40_000, 40_000, 40_000)
+
+
+def test_it_exits_when_its_artefact_is_replaced(node, agent):
+    node.write("cpuburst-launcher", "a newer release")
+    assert agent.wait(PATIENCE_S) == 0

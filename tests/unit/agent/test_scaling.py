@@ -1,0 +1,198 @@
+"""Quota scaling, from the counters to the cgroup files."""
+
+import contextlib
+
+import pytest
+from cpuburst.errors import RuntimeUnavailable
+
+BASE, MOST = [40_000, 40_000], [119_999, 119_999]
+
+
+def idle(rig, **rule):
+    rig.set_policy({"max_quota": "300%", **rule})
+    pod = rig.add_pod("web")
+    rig.start_agent()
+    rig.run(1.5)
+    return pod
+
+
+def raised(rig, **rule):
+    pod = idle(rig, **rule)
+    rig.demand[pod["app"].id] = 2
+    rig.run(0.2)
+    assert rig.quotas(pod) == MOST
+    return pod
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("has_burst", [True, False])
+def test_up_within_two_periods_steady_through_spikes_and_back_after_quiet(make_rig, version, has_burst):
+    rig = make_rig(cgroup_version=version, has_burst=has_burst)
+    pod = raised(rig)
+    assert rig.row(pod["app"])["quota_raised"]
+    rig.writes.clear()
+    for cores, seconds in [(0, 4), (1, 0.3)] * 5:
+        rig.demand[pod["app"].id] = cores
+        rig.run(seconds)
+    assert rig.writes == []
+    assert rig.bursts(pod) == (BASE if has_burst else [None, None])
+    rig.demand.clear()
+    rig.run(11)
+    assert rig.quotas(pod) == BASE
+
+
+def test_burst_survives_our_own_quota_writes_on_a_kernel_with_the_reset_bug(make_rig):
+    rig = make_rig(reset_bug=True)
+    pod = raised(rig)
+    assert rig.bursts(pod) == BASE
+    rig.release()
+    assert rig.bursts(pod) == BASE
+
+
+def test_both_of_cruns_levels_are_raised_and_count_once(each_rig):
+    rig = each_rig
+    rig.set_policy({"max_quota": "300%"})
+    pod = rig.add_pod("web", start=False)
+    scope = f"{pod.cgroup}/crio-1f.scope"
+    rig.demand[rig.start(pod, "app", container_id="1f", cgroups=[scope, f"{scope}/container"]).id] = 2
+    rig.start_agent()
+    rig.run(1.5)
+    assert [*rig.quotas(pod), rig.kernel.quota(f"{scope}/container")] == [119_999] * 3
+    assert rig.disable() == []
+    assert [*rig.quotas(pod), rig.kernel.quota(f"{scope}/container")] == [40_000] * 3
+
+
+def test_the_threshold_takes_back_within_two_seconds_and_has_hysteresis(rig):
+    pod = raised(rig)
+    rig.other_load = 4
+    rig.run(2)
+    assert rig.quotas(pod) == BASE
+    rig.other_load = 3.3
+    rig.run(10)
+    assert rig.quotas(pod) == BASE
+    rig.other_load = 1
+    rig.run(5)
+    assert rig.quotas(pod) == MOST
+
+
+def test_our_own_loan_does_not_close_the_node(rig):
+    rig.other_load = 3.3
+    raised(rig)
+    rig.writes.clear()
+    rig.run(10)
+    assert rig.writes == []
+
+
+def test_a_spent_budget_takes_back_from_that_container_alone(rig):
+    rig.set_policy(
+        {"match": {"pods": "web"}, "max_quota": "300%", "quota_budget": "5s"}, {"max_quota": "300%"}
+    )
+    pod, other = rig.add_pod("web"), rig.add_pod("other")
+    rig.start_agent()
+    rig.run(1.5)
+    rig.demand.update({pod["app"].id: 2, other["app"].id: 2})
+    rig.run(4)
+    assert rig.quotas(pod) == MOST
+    rig.run(3)
+    assert (rig.quotas(pod), rig.quotas(other)) == (BASE, MOST)
+    rig.demand[pod["app"].id] = 0
+    rig.run(5)
+    rig.demand[pod["app"].id] = 2
+    rig.run(0.2)
+    assert rig.quotas(pod) == MOST
+
+
+@pytest.mark.parametrize("trouble", ["none", "runtime", "lock", "disk"])
+@pytest.mark.parametrize("end", ["release", "disable", "threshold"])
+def test_taking_back_needs_no_runtime_lock_or_space(each_rig, end, trouble):
+    rig = each_rig
+    pod = raised(rig)
+    rig.disk_is_full = trouble == "disk"
+    if trouble == "runtime":
+        rig.cri.stop()
+    with rig.lock_held() if trouble == "lock" else contextlib.nullcontext():
+        if end == "release":
+            rig.kill_agent()
+            assert rig.release() == []
+        elif end == "disable":
+            assert rig.disable() == []
+        else:
+            rig.other_load = 6
+        rig.run(2)
+    assert rig.quotas(pod) == BASE
+
+
+@pytest.mark.parametrize("rules", [[], [{}]], ids=["no rule", "no scaling"])
+def test_a_changed_policy_takes_back(each_rig, rules):
+    pod = raised(each_rig)
+    each_rig.set_policy(*rules)
+    each_rig.run(0.5)
+    assert each_rig.quotas(pod) == BASE
+
+
+def test_a_pass_takes_back_what_a_dead_agent_left_even_with_the_runtime_down(each_rig):
+    pod = raised(each_rig)
+    each_rig.kill_agent()
+    each_rig.cri.stop()
+    with pytest.raises(RuntimeUnavailable):
+        each_rig.apply()
+    assert each_rig.quotas(pod) == each_rig.bursts(pod) == BASE
+
+
+@pytest.mark.parametrize("command", ["apply", "disable"])
+def test_a_raised_quota_is_known_as_ours_after_the_record_was_lost(each_rig, command):
+    pod = raised(each_rig)
+    each_rig.kill_agent()
+    each_rig.lose_record()
+    getattr(each_rig, command)()
+    assert each_rig.quotas(pod) == BASE
+
+
+@pytest.mark.parametrize("trouble", ["lock", "disk"])
+def test_when_no_record_can_be_kept_the_end_of_one_loan_ends_all_in_the_pod(each_rig, trouble):
+    rig = each_rig
+    rig.set_policy({"max_quota": "300%"})
+    pod = rig.add_pod("web", {"a": 400, "b": 100})
+    rig.start_agent()
+    rig.demand.update({pod["a"].id: 2, pod["b"].id: 2})
+    rig.run(1.5)
+    rig.disk_is_full = trouble == "disk"
+    with rig.lock_held() if trouble == "lock" else contextlib.nullcontext():
+        rig.demand[pod["b"].id] = 0
+        rig.run(11)
+    assert rig.quotas(pod) == [50_000, 40_000, 10_000]
+
+
+def test_a_pass_leaves_a_live_agents_loan_alone(rig):
+    pod = raised(rig)
+    rig.apply()
+    assert rig.quotas(pod) == MOST
+
+
+def test_a_quota_that_systemd_put_back_is_raised_again(rig):
+    pod = raised(rig)
+    rig.kernel.set_quota(pod["app"].cgroup, 40_000)
+    rig.run(2)
+    assert rig.quotas(pod) == MOST
+
+
+def test_a_quota_that_someone_else_set_is_the_new_base(rig):
+    pod = raised(rig)
+    rig.kernel.set_quota(pod["app"].cgroup, 70_000)
+    rig.run(2)
+    rig.disable()
+    assert rig.quotas(pod) == [40_000, 70_000]
+
+
+def test_nothing_stays_raised_while_the_nodes_load_is_unknown(rig):
+    pod = raised(rig)
+    (rig.root / "proc/stat").unlink()
+    rig.agent.tick()
+    assert rig.quotas(pod) == BASE
+
+
+def test_a_pod_goes_back_to_its_limit_when_its_raised_container_stops(each_rig):
+    pod = raised(each_rig)
+    each_rig.stop(pod, "app")
+    each_rig.run(2)
+    assert (each_rig.quota(pod), each_rig.burst(pod)) == (40_000, 0)
