@@ -25,7 +25,7 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars) | {"changed": False}
-        arguments = self.validate_argument_spec(_ARGUMENTS)[1]
+        arguments = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         try:
             report = _report(arguments, task_vars or {})
             # Callbacks quote, escape and wrap a result, and no table survives that.

@@ -25,7 +25,7 @@ options:
     description: A file on the controller that gets the report as JSON, also in check mode.
     type: path
   pods_file:
-    description: For O(kind=validate), a file on the controller with the output of C(kubectl get pods -A -o json).
+    description: For O(kind=validate), a file on the controller from C(kubectl get pods -A -o json).
     type: path
 """
 

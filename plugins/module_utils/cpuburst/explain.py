@@ -49,6 +49,13 @@ def _get(parent: object, key: str, kind: type[_Kind], place: str) -> _Kind:
     return value
 
 
+def _name(owner: object, place: str) -> str:
+    name = _get(owner, "name", str, place) or _get(owner, "generateName", str, place)
+    if not name:
+        raise BadInput(f"{place}.name", "is missing or empty")
+    return name
+
+
 def _text_map(metadata: dict[str, Any], key: str, place: str) -> dict[str, str]:
     values = _get(metadata, key, dict, place)
     return {name: _get(values, name, str, f"{place}.{key}") for name in values}
@@ -72,7 +79,7 @@ def _pod(item: object, place: str) -> Pod:
         milli = _cpu_limit(part, part_place) or pod_limit
         containers.append(
             Container(
-                _get(part, "name", str, part_place),
+                _name(part, part_place),
                 limit_us=quota_us(milli, DEFAULT_PERIOD_US) if milli else None,
                 period_us=DEFAULT_PERIOD_US if milli else None,
                 obstacle="sandboxed_runtime" if is_sandbox_handler(handler) else None,
@@ -86,7 +93,7 @@ def _pod(item: object, place: str) -> Pod:
     return Pod(
         uid=_get(metadata, "uid", str, place),
         namespace=_get(metadata, "namespace", str, place) or "default",
-        name=_get(metadata, "name", str, place),
+        name=_name(metadata, place),
         labels=_text_map(metadata, "labels", place),
         annotations=_text_map(metadata, "annotations", place),
         runtime_handler=handler,

@@ -55,7 +55,7 @@ def _problems(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
         yield (
             "no_kernel_burst",
             f"Kernel {kernel['release']} has no CFS burst",
-            "Upgrade to Linux 5.14 or later, or give this node's rules a max_quota, which works on any kernel",
+            "Upgrade to Linux 5.14 or later, or give this node's rules a max_quota, which needs no burst",
         )
     elif needs_burst and kernel["burst_switched_off"]:
         yield (

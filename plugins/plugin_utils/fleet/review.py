@@ -88,7 +88,7 @@ def _policy_lines(policy: Mapping[str, Any]) -> Iterator[str]:
 
 
 def hosts_by_node_name(given_names: Mapping[str, str]) -> dict[str, str]:
-    """From each host's `burst_node_name`. Failing that, its own name; failing that, its name's first label."""
+    """A host's `burst_node_name` beats its own name, which beats that name's first label."""
     hosts_of_label: dict[str, list[str]] = {}
     for host in given_names:
         hosts_of_label.setdefault(host.lower().partition(".")[0], []).append(host)

@@ -1,0 +1,177 @@
+import json
+import shutil
+
+import pytest
+from cpuburst.cli import main
+from cpuburst.host.kubelet import Kubelet, find_kubelet
+from cpuburst.paths import NodePaths
+from cpuburst.verdict import judge
+from fakes.cri_server import CriServer, FakePod
+from fakes.node import FakeNode
+
+
+@pytest.fixture
+def preflight(capsys):
+    def run(node):
+        code = main(["preflight", "--json", f"--root={node.root}"])
+        report = json.loads(capsys.readouterr().out)
+        assert code == (report["verdict"] == "unsupported")
+        return report
+
+    return run
+
+
+@pytest.fixture
+def node():
+    with FakeNode() as running:
+        yield running
+
+
+def start_process(node, name, *arguments, pid=100):
+    node.write(f"proc/{pid}/comm", name + "\n")
+    node.write(f"proc/{pid}/cmdline", "\0".join([name, *arguments, ""]))
+
+
+def codes(findings):
+    return [finding["code"] for finding in findings]
+
+
+@pytest.mark.parametrize(("mode", "driver"), [("v1", "cgroupfs"), ("hybrid", "systemd"), ("v2", "systemd")])
+def test_a_ready_node(preflight, mode, driver):
+    with FakeNode(cgroup_version=2 if mode == "v2" else 1, driver=driver) as node:
+        if mode == "hybrid":
+            (node.root / "sys/fs/cgroup/unified").mkdir()
+        node.add_pod("web")
+        report = preflight(node)
+    assert (report["verdict"], report["cgroup_mode"], report["warnings"]) == ("ready", mode, [])
+    assert (report["kernel"]["burst"], report["kernel"]["burst_found_by"]) == (True, "file")
+    assert (report["kubelet"]["cgroup_driver"], report["driver_mismatch"]) == (driver, False)
+    assert report["runtime"]["socket"] == "/run/containerd/containerd.sock"
+
+
+def test_without_pods_the_file_still_beats_the_version(preflight, node):
+    node.write("proc/sys/kernel/osrelease", "4.19.91-27.7.al7.x86_64")
+    start_process(node, "kubelet", "--cgroup-driver=systemd")
+    report = preflight(node)
+    assert (report["verdict"], report["pod_cgroups"], report["kernel"]["burst"]) == ("ready", 0, True)
+    node.write("proc/sys/kernel/sched_cfs_bw_burst_enabled", "0\n")
+    assert codes(preflight(node)["problems"]) == ["burst_switched_off"]
+
+
+def test_with_no_cgroup_to_look_at_the_version_decides(preflight, node):
+    node.kernel.remove("system.slice")
+    kernel = preflight(node)["kernel"]
+    assert (kernel["burst"], kernel["burst_found_by"]) == (True, "version")
+
+
+def test_a_kernel_without_burst_suits_only_a_policy_that_scales(preflight):
+    with FakeNode(has_burst=False) as node:
+        node.add_pod("web")
+        assert "5.10.200 has no CFS burst. Upgrade" in preflight(node)["summary"]
+        node.set_policy({"max_quota": "200%"})
+        report = preflight(node)
+        assert (report["verdict"], codes(report["warnings"])) == ("ready", ["no_kernel_burst"])
+        node.set_policy({"max_quota": "200%", "match": {"pods": "a"}}, {})
+        assert preflight(node)["verdict"] == "unsupported"
+        node.write("var/lib/cpuburst/disabled", "")
+        assert preflight(node)["verdict"] == "disabled"
+
+
+def test_missing_cpu_controllers_and_quotas(preflight, node):
+    (node.kernel.mount / "system.slice/cpu.max").rename(node.kernel.mount / "system.slice/cpu.weight")
+    assert codes(preflight(node)["problems"]) == ["no_cfs_quota"]
+    node.write("sys/fs/cgroup/cgroup.controllers", "memory")
+    assert codes(preflight(node)["problems"]) == ["no_cpu_controller"]
+    shutil.rmtree(node.root / "sys")
+    assert preflight(node)["cgroup_mode"] is None
+
+
+def test_a_node_waits_for_kubelet_and_runtime_unless_it_has_pods(preflight, node):
+    assert preflight(node)["summary"].startswith("kubelet is not running")
+    node.cri.stop()
+    assert preflight(node)["verdict"] == "waiting"
+    node.add_pod("web")
+    assert codes(preflight(node)["problems"]) == ["runtime_unreachable"]
+
+
+@pytest.mark.parametrize(
+    ("systemd", "problem"),
+    [({"running": False, "version": None}, "no_systemd"), ({"running": True, "version": 219}, "old_systemd")],
+)
+def test_systemd_must_run_and_be_recent(preflight, node, systemd, problem):
+    facts = preflight(node) | {"captured": False, "systemd": systemd}
+    assert codes(judge(facts, None)["problems"]) == [problem]
+
+
+def test_warnings(preflight):
+    with FakeNode(reset_bug=True, allocation_file=False) as node:
+        node.add_pod("web")
+        node.cri.driver = "cgroupfs"
+        start_process(node, "koordlet")
+        report = preflight(node)
+    assert report["verdict"] == "ready"
+    assert codes(report["warnings"]) == [
+        "burst_reset_bug",
+        "driver_mismatch",
+        "rival_agent",
+        "no_resize_signal",
+    ]
+
+
+def test_rivals_are_named_once(preflight, node):
+    for pid, name in enumerate(["vc-agent", "katalyst-agent", "katalyst-agent", "koordlet-helper"]):
+        start_process(node, name, pid=pid)
+    assert preflight(node)["rivals"] == ["Katalyst", "Volcano"]
+
+
+def test_nri_needs_its_socket_and_a_safe_version(preflight, node):
+    assert preflight(node)["runtime"]["nri"] == "off"
+    node.write("run/nri/nri.sock", "")
+    assert preflight(node)["runtime"]["nri"] == "available"
+    node.cri.version = "1.7.13"
+    assert preflight(node)["runtime"]["nri"] == "containerd-can-deadlock"
+
+
+def test_among_several_sockets_the_one_with_pods_wins(preflight, node):
+    node.write("run/k3s/containerd/containerd.sock", "")
+    with CriServer(node.root / "run/crio/crio.sock", name="cri-o"):
+        assert preflight(node)["runtime"]["name"] == "cri-o"
+        node.add_pod("web")
+        assert preflight(node)["runtime"]["name"] == "containerd"
+
+
+def test_kubelets_endpoint_beats_an_idle_containerd_even_while_it_is_down(preflight, node):
+    start_process(node, "kubelet", "--container-runtime-endpoint", "unix:///opt/cri.sock")
+    with CriServer(node.root / "opt/cri.sock", [FakePod("web")], name="custom"):
+        assert preflight(node)["runtime"]["name"] == "custom"
+    assert "/opt/cri.sock" in preflight(node)["runtime"]["error"]
+
+
+def test_an_endpoint_of_kubelets_that_we_cannot_use_is_passed_over(preflight, node):
+    start_process(node, "kubelet", "--container-runtime-endpoint=unix://run/relative.sock")
+    assert preflight(node)["runtime"]["name"] == "containerd"
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "cgroupDriver: systemd  # not cgroupfs\r\n# cgroupDriver: cgroupfs\r\ncgroupRoot: '/old'\r\n",
+        '{"cgroupDriver":"systemd","cgroupRoot":"/old"}',
+    ],
+)
+def test_kubelets_flags_beat_drop_ins_which_beat_its_config(node, config):
+    node.write("etc/kubelet.yaml", config)
+    node.write("etc/kubelet.d/10.conf", "cgroupRoot: /new\ncontainerRuntimeEndpoint: unix:///a\n")
+    node.write("etc/kubelet.d/20.conf.bak", "cgroupRoot: /ignored\n")
+    files = ["--config", "/etc/kubelet.yaml", "--config-dir=/etc/kubelet.d"]
+    start_process(node, "kubelet", *files, "--container-runtime-endpoint=unix:///b", "--root-dir=/data")
+    assert find_kubelet(NodePaths(str(node.root))) == Kubelet("systemd", "/new", "/data", "unix:///b")
+
+
+@pytest.mark.parametrize(
+    ("file", "text"), [("status", "NSpid:\t100\t1\n"), ("cgroup", "0::/kubepods/pod1/c")]
+)
+def test_a_kubelet_inside_a_container_is_not_the_nodes(node, file, text):
+    start_process(node, "kubelet")
+    node.write(f"proc/100/{file}", text)
+    assert find_kubelet(NodePaths(str(node.root))) is None
