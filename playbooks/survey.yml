@@ -5,6 +5,7 @@
   tasks:
     - name: Take the policy to judge by, where there is a valid one
       ansible.builtin.import_tasks: tasks/check_policy.yml
+      when: burst_policy is defined
 
     - name: Examine the node
       ansible.builtin.import_tasks: tasks/examine_node.yml

@@ -1,0 +1,8 @@
+---
+scenario:
+  name: fleet
+  # Other scenarios check that site is idempotent.
+  test_sequence:
+    - create
+    - converge
+    - verify

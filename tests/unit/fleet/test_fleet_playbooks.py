@@ -1,0 +1,198 @@
+"""The playbooks as an operator runs them, with Ansible's default output. No module runs on this machine."""
+
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
+from cpuburst.cli import main
+from fakes.node import FakeNode
+
+POLICY = {"rules": [{"name": "prod", "match": {"namespaces": "prod"}}]}
+HOSTILE = "{{ 6 * 7 }}\x1b[2J"
+SHOWN = "{{ 6 * 7 }}\\x1b[2J"
+
+
+class Fleet:
+    def __init__(self, folder, closed_port):
+        self.folder = folder
+        self.unreachable = {"ansible_host": "127.0.0.1", "ansible_port": closed_port}
+        self.without_python = self._local(folder / "missing/python")
+
+    def answering(self, name, result):
+        """A host whose Python prints this for every module."""
+        (self.folder / f"{name}.json").write_text(json.dumps(result))
+        return self._local(self._script(name, f"cat '{self.folder}/{name}.json'"))
+
+    def without_sudo(self):
+        sudo = self._script("sudo", "echo 'sudo: a password is required' >&2; exit 1")
+        return self.without_python | {"ansible_become": True, "ansible_become_exe": str(sudo)}
+
+    def run(self, playbook, hosts, *arguments):
+        (self.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts}}))
+        (self.folder / "ansible.cfg").write_text("[privilege_escalation]\nbecome_allow_same_user = true\n")
+        command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts.json", *arguments]
+        done = subprocess.run(
+            [*command, "-e", "cpuburst_json_file=report.json", f"cpuburst.node.{playbook}"],
+            cwd=self.folder,
+            env={
+                "PATH": os.environ["PATH"],
+                "LC_ALL": "C.UTF-8",
+                "ANSIBLE_HOME": str(self.folder),
+                "ANSIBLE_REMOTE_TMP": str(self.folder),
+                "ANSIBLE_COLLECTIONS_PATH": str(Path(__file__).parents[3] / "collections"),
+            },
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        print(done.stdout, done.stderr)
+        assert "\x1b" not in done.stdout
+        assert not re.search("changed=[1-9]", done.stdout)
+        report = self.folder / "report.json"
+        return done.returncode, done.stdout, json.loads(report.read_text()) if report.exists() else None
+
+    def _script(self, name, body):
+        path = self.folder / name
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def _local(self, python):
+        return {
+            "ansible_connection": "local",
+            "ansible_python_interpreter": str(python),
+            "ansible_become": False,
+        }
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    # Bound but not listening, so it is closed and stays so.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        yield Fleet(tmp_path, closed.getsockname()[1])
+
+
+@pytest.fixture
+def facts_of(capsys):
+    def examine(**kind):
+        with FakeNode(**kind) as node:
+            node.add_pod("web")
+            node.cri.version = f"2.1.9-{HOSTILE}"
+            node.write("proc/7/comm", "koordlet")
+            main(["preflight", "--json", f"--root={node.root}"])
+        return {"ansible_facts": {"burst_preflight": json.loads(capsys.readouterr().out)}}
+
+    return examine
+
+
+def test_survey_makes_a_row_of_every_host(fleet, facts_of):
+    hosts = {
+        "down": fleet.unreachable,
+        "good": fleet.answering("good", facts_of()),
+        "old": fleet.answering("old", facts_of(has_burst=False)) | {"burst_policy": POLICY},
+        "typo": fleet.answering("typo", facts_of()) | {"burst_policy": {"rule": []}},
+        "bare": fleet.without_python,
+        "locked": fleet.without_sudo(),
+    }
+    code, output, report = fleet.run("survey", hosts)
+    assert code == 0
+    rows = {row["host"]: row for row in report["hosts"]}
+    verdicts = ["unreachable", "ready", "unsupported", "ready", "no_python", "no_sudo"]
+    assert [rows[host]["verdict"] for host in hosts] == verdicts
+    assert rows["good"]["runtime"] == f"containerd 2.1.9-{HOSTILE}"
+    assert "burst_policy" not in rows["good"]["reason"]
+    assert "did you mean 'rules'?" in rows["typo"]["reason"]
+    line = (
+        rf"^good +6.12.9 +yes +no +v2 +systemd +containerd 2.1.9-{re.escape(SHOWN)} +off +Koordinator +ready"
+    )
+    assert re.search(line, output, re.MULTILINE)
+
+
+def test_status_fails_on_drift_and_on_nothing_else(fleet, facts_of):
+    active = {
+        "state": "active",
+        "mode": "enforce",
+        "policy_hash": policy_hash(json.dumps(POLICY)),
+        "faults": [],
+    }
+    missing = {"node": {"state": "not_installed", "faults": []}}
+    hosts = {
+        "down": fleet.unreachable,
+        "good": fleet.answering("good", {"node": active}),
+        "wrong": fleet.answering("wrong", {"node": active | {"faults": [HOSTILE]}}),
+        "new": fleet.answering("new", missing | facts_of()),
+        "old": fleet.answering("old", missing | facts_of(has_burst=False)),
+        "retired": fleet.answering("retired", missing) | {"burst_state": "absent"},
+    }
+    variables = ["-e", json.dumps({"burst_policy": POLICY, "burst_preflight_unsupported": "skip"})]
+    code, output, report = fleet.run("status", hosts, *variables, "--check")
+    assert code == 2
+    states = ["unreachable", "active", "active", "not_installed", "skipped", "absent"]
+    assert [row["state"] for row in report["hosts"]] == states
+    assert report["drifted"] == ["down", "wrong", "new"]
+    assert re.search(
+        rf"^wrong +active +enforce +{active['policy_hash']} .* {re.escape(SHOWN)}$", output, re.M
+    )
+
+
+def test_validate_reports_the_mistakes_of_all_hosts(fleet):
+    settings = {
+        "typo": {"burst_policy": {"rules": [{"match": {"namespace": "a"}}]}},
+        "good": {"burst_policy": POLICY},
+        "forgotten": {},
+        "templated": {"burst_policy": {"rules": "{{ undefined_rules }}"}},
+        "no-agent": {
+            "burst_policy": {"rules": [{"match": "all", "max_quota": "200%"}]},
+            "burst_agent_enabled": False,
+        },
+        "odd-mode": {"burst_policy": POLICY, "burst_mode": "dry"},
+        "theirs": {"burst_policy_manage": False},
+    }
+    code, output, report = fleet.run(
+        "validate", {name: fleet.unreachable | each for name, each in settings.items()}
+    )
+    assert code == 2
+    assert [row["host"] for row in report["hosts"] if row["result"] != "invalid"] == ["good", "theirs"]
+    assert "Error on typo: burst_policy.rules[0].match.namespace: unknown key; did you mean" in output
+    assert "Error on forgotten: burst_policy: is not defined" in output
+    assert "UNREACHABLE" not in output
+
+
+def test_validate_shows_what_each_pod_would_get_on_its_host(fleet):
+    def pod(name, node):
+        containers = [{"name": "app", "resources": {"limits": {"cpu": "400m"}}}]
+        return {
+            "metadata": {"name": name, "namespace": "prod"},
+            "spec": {"nodeName": node, "containers": containers},
+        }
+
+    pods = [pod("on-a", "a"), pod("on-b", "worker"), pod("elsewhere", "c"), pod(HOSTILE, None)]
+    (fleet.folder / "pods.json").write_text(json.dumps({"items": pods}))
+    rules = [
+        {"name": "half", "match": {"namespaces": "p*"}, "burst": "50%"},
+        *POLICY["rules"],
+        {"name": "typo", "match": {"pods": "wbe-*"}},
+    ]
+    hosts = {
+        "a.example": fleet.unreachable | {"burst_policy": POLICY},
+        "b": fleet.unreachable | {"burst_policy": {"rules": rules}, "burst_node_name": "worker"},
+        "c": fleet.unreachable,
+    }
+    code, output, report = fleet.run("validate", hosts, "-e", "cpuburst_pods_file=pods.json", "--limit=!c")
+    assert code == 0
+    assert [
+        [(row["pod"], row["wanted_burst_us"]) for row in each["containers"]] for each in report["policies"]
+    ] == [
+        [("on-a", 40_000), (HOSTILE, 40_000)],
+        [("on-b", 20_000), (HOSTILE, 20_000)],
+    ]
+    assert "Warning: rule prod is shadowed by half\nWarning: rule typo matches nothing\n" in output
+    assert SHOWN in output
