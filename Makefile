@@ -1,7 +1,8 @@
 # Every target sets up what it needs on Debian or Ubuntu. docs/lab.md has the details.
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup system-packages demo unit lint test test-extra test-full up down ssh scenario
+.PHONY: help setup system-packages browser demo unit lint unit-pythons sanity test test-extra test-full \
+	up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
@@ -16,7 +17,7 @@ TEST_OPTIONS := $(VERSION_OPTION) $(call option,--guest,GUEST) $(call option,--s
 	$(call option,--inventory,INVENTORY) $(call option,--kubeconfig,KUBECONFIG)
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
 demo: setup ## Boot a node and measure a service without and with burst
 	@$(LAB) demo $(VERSION_OPTION)
@@ -30,13 +31,22 @@ lint: $(VENV) ## ruff, mypy and ansible-lint
 	.venv/bin/mypy
 	.venv/bin/ansible-lint
 
+unit-pythons: $(VENV) ## The helper's unit tests on Python 3.9 and the newest
+	$(LAB) unit
+
+sanity: $(VENV) ## ansible-doc and ansible-test sanity on an installed copy
+	.venv/bin/pytest tests/install
+
+browser:
+	@sh molecule/lab/files/install-packages.sh chromium
+
 test: setup lint unit ## lint, unit, and the scenarios on trixie and bookworm
 	$(LAB) test test $(TEST_OPTIONS)
 
-test-extra: setup ## Only what test-full adds to test
+test-extra: setup browser unit-pythons sanity ## Only what test-full adds to test
 	$(LAB) test extra $(TEST_OPTIONS)
 
-test-full: setup lint unit ## test, and the scenarios on the other guests
+test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sanity and the other scenarios
 	$(LAB) test test extra $(TEST_OPTIONS)
 
 up: setup ## Boot GUEST (default trixie) and keep it up

@@ -23,5 +23,6 @@ build_ignore:
   - collections
   - molecule
   - pyproject.toml
+  - tests/install
   - tests/unit
   - uv.lock

@@ -17,6 +17,7 @@ from lab.demo import run_demo
 from lab.errors import LabError
 from lab.fleet import Fleet, temporary_guests
 from lab.guests import GUESTS
+from lab.helper_tests import helper_tests_pass
 from lab.images import guest_image
 from lab.plan import SUITES, Stage
 from lab.target import Target
@@ -63,6 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument("--scenario", help="only this scenario")
     test.add_argument("--inventory", type=_file, help="your own disposable nodes")
     test.add_argument("--kubeconfig", type=_file, help="an administrator of their cluster")
+    commands.add_parser("unit", help="run the helper's unit tests on the oldest and the newest Python")
     demo = commands.add_parser("demo", help="measure a service without and with burst")
     for command in (up, test, demo):
         command.add_argument("--kubernetes", type=_version, default=DEFAULT_KUBERNETES, metavar="VERSION")
@@ -120,6 +122,8 @@ def _run(arguments: argparse.Namespace) -> int:
         os.execv(command[0], command)
     elif arguments.command == "scenario":
         return _report(runner.run_scenarios(arguments.scenarios, kept.target))
+    elif arguments.command == "unit":
+        return 0 if helper_tests_pass() else 1
     elif arguments.command == "test":
         return _report(_test(arguments))
     else:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from pathlib import Path
 
+from lab import grub
 from lab.cache import cached
 from lab.commands import as_root, run
 from lab.guests import Guest
@@ -30,10 +32,19 @@ def guest_image(guest: Guest) -> Path:
     """A folder with disk.raw, vmlinuz and initrd.img."""
     script = FILES / "build-image.sh"
     packages = [*BASE_PACKAGES, *(NODE_PACKAGES if guest.in_cluster else ()), *guest.runtimes]
-    packages += guest.extra_packages
+    packages += [*guest.extra_packages, *(grub.PACKAGES if guest.grub else ())]
     options = [f"--include={','.join(packages)}", *(f"--aptopt={option}" for option in guest.apt_options)]
+    grub_script, command_line = FILES / "install-grub.sh", guest.command_line(grub.ROOT_DEVICE)
 
     def build(folder: Path) -> None:
-        run(*as_root(), "sh", script, folder, guest.name, *options)
+        run(*as_root(), "sh", script, folder, guest.suite, *options)
 
-    return cached(guest.name, script.read_text() + repr(options), build)
+    def build_with_grub(folder: Path) -> None:
+        hook = f'sh {shlex.quote(str(grub_script))} "$1" {shlex.join([str(folder), command_line])}'
+        run(*as_root(), "sh", script, folder, guest.suite, *options, f"--customize-hook={hook}")
+        grub.make_bootable(folder)
+
+    recipe = script.read_text() + repr(options)
+    if guest.grub:
+        return cached(guest.name, recipe + grub_script.read_text() + command_line, build_with_grub)
+    return cached(guest.name, recipe, build)

@@ -19,15 +19,6 @@ from lab.images import guest_image
 from lab.seed import write_seed
 from lab.waiting import wait_for
 
-KERNEL_ARGUMENTS = (
-    "root=/dev/vda rw rootfstype=ext4 fsck.mode=skip init=/usr/sbin/lab-init",
-    "console=ttyS0 quiet net.ifnames=0 selinux=0 systemd.ssh_auto=no",
-    "mitigations=off audit=0 apparmor=0 nowatchdog init_on_alloc=0 cryptomgr.notests no_timer_check",
-    "tsc=reliable clocksource=tsc",
-    # At fixed addresses, QEMU can reuse the code that it translated for earlier processes.
-    "norandmaps nokaslr",
-)
-
 
 def _accelerator() -> list[str]:
     # Some hosts have a /dev/kvm that cannot run guests.
@@ -93,13 +84,14 @@ class Machine:
             # QEMU's plain forward carries one connection only; a command is run for each.
             relay = shlex.join([tool("nc.openbsd"), "-N", "127.0.0.1", str(control_plane.port)])
             network += f",guestfwd=tcp:{ADDRESS_IN_GUEST}:{PORT_IN_GUEST}-cmd:{relay}"
+        kernel: list[str | Path] = ["-kernel", image / "vmlinuz", "-initrd", image / "initrd.img"]
+        kernel += ["-append", self.guest.command_line("/dev/vda")]
         self._qemu.start(
             "qemu-system-x86_64",
             *_accelerator(),
             *("-smp", "2", "-m", "3072", "-nodefaults", "-display", "none"),
             *("-serial", f"file:{self.folder / 'console.log'}"),
-            *("-kernel", image / "vmlinuz", "-initrd", image / "initrd.img"),
-            *("-append", " ".join(KERNEL_ARGUMENTS + self.guest.kernel_arguments)),
+            *(() if self.guest.grub else kernel),
             *("-drive", f"file={disk},if=virtio,format=qcow2,cache=unsafe"),
             *("-drive", f"file={seed},if=virtio,format=raw,readonly=on"),
             *("-device", "virtio-rng-pci", "-nic", network),

@@ -1,0 +1,22 @@
+"""Runs the unit tests of the code that runs on nodes, on the Pythons that nodes have."""
+
+from __future__ import annotations
+
+import subprocess
+
+from lab import paths, pythons
+from lab.commands import progress
+
+# These need no Ansible, which does not run on the oldest Python.
+FOLDERS = ("advice", "agent", "cli", "host", "policy", "reconcile", "runtime")
+REQUIREMENTS = ("pytest", "hypothesis", "grpcio", "grpcio-tools", "protobuf")
+
+
+def helper_tests_pass() -> bool:
+    codes = []
+    for version in (pythons.OLDEST, pythons.NEWEST):
+        python = pythons.environment(f"helper-{version}", version, *REQUIREMENTS) / "python"
+        progress(f"The helper's unit tests on Python {version}")
+        command = [str(python), "-m", "pytest", "-q", *(f"tests/unit/{folder}" for folder in FOLDERS)]
+        codes.append(subprocess.run(command, cwd=paths.CHECKOUT, check=False).returncode)
+    return not any(codes)
