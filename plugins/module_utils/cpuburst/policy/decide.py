@@ -13,6 +13,18 @@ from .values import NO_BURST, Burst, share
 
 # Reasons of containers that get something; every other reason says why one does not.
 GRANTED = ("matched", "annotation")
+REASONS = (
+    *GRANTED,
+    "opted_out",
+    "no_rule",
+    "excluded",
+    "no_limit",
+    "limit_unknown",
+    "sandboxed_runtime",
+    "cgroup_not_found",
+    "no_kernel_burst",
+    "disabled",
+)
 
 
 class Decision(NamedTuple):
