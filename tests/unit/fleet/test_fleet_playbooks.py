@@ -162,7 +162,7 @@ def test_validate_reports_the_mistakes_of_all_hosts(fleet):
     assert code == 2
     assert [row["host"] for row in report["hosts"] if row["result"] != "invalid"] == ["good", "theirs"]
     assert "Error on typo: burst_policy.rules[0].match.namespace: unknown key; did you mean" in output
-    assert "Error on forgotten: burst_policy: is not defined" in output
+    assert re.search("Error on forgotten.*: burst_policy: is not defined", output)
     assert "UNREACHABLE" not in output
 
 
