@@ -60,7 +60,9 @@ def _checked(document: object) -> Baseline:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise BadInput("", "is not from cpuburst.node.advise")
     if (version := document.get("format_version")) != FORMAT_VERSION:
-        raise BadInput("format_version", f"is {quoted(version)}, and this release reads {FORMAT_VERSION}")
+        raise BadInput(
+            "format_version", f"is {quoted(version)}, and this release reads the number {FORMAT_VERSION}"
+        )
     if not isinstance(document.get("created"), str):
         raise BadInput("created", "must be text")
     if not isinstance(document.get("workloads"), list):

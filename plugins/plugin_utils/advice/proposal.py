@@ -77,8 +77,7 @@ def _rule(workload: Workload, index: int) -> dict[str, Any]:
     rule["burst"] = "100%"
     if workload["max_quota_percent"]:
         rule["max_quota"] = f"{workload['max_quota_percent']:g}%"
-    # Through JSON, to shed Ansible's own string types.
-    return dict(json.loads(json.dumps(rule)))
+    return rule
 
 
 def _is_valid(rule: dict[str, Any]) -> bool:
@@ -118,4 +117,5 @@ def _comment(text: str) -> str:
 
 
 def _yaml(value: object, flow: bool | None = None) -> str:
-    return yaml.safe_dump(value, sort_keys=False, default_flow_style=flow, width=100)
+    # Through JSON, to shed Ansible's own string types.
+    return yaml.safe_dump(json.loads(json.dumps(value)), sort_keys=False, default_flow_style=flow, width=100)

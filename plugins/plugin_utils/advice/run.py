@@ -36,7 +36,7 @@ def build_run(steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
-        "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%d %H:%M:%SZ"),
         "seconds": max((sample["seconds"] for sample in samples.values()), default=0),
         "notes": notes,
         "nodes": nodes,

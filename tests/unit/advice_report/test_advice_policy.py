@@ -108,3 +108,12 @@ def test_the_most_throttled_get_the_rules_that_fit():
 def test_nodes_that_cannot_follow_the_advice_are_noted():
     run = build_run({"old": steps(row("a", "scaling"), kernel_has_burst=False, busy_percent=80)}, [])
     assert ["No burst" in run["notes"][0], "node_threshold" in run["notes"][1]] == [True, True]
+
+
+def test_ansibles_own_string_types_are_written_as_text():
+    class Unsafe(str):
+        pass
+
+    assert (
+        "exclude_namespaces: [infra]" in build_run({"a": steps(row("web"))}, [Unsafe("infra")])["policy_yaml"]
+    )

@@ -11,7 +11,7 @@ _WHY = {
     "long_spikes": "its spikes are too large or too close together for burst",
     "no_kernel_burst": "this kernel has no burst",
     "not_lent": "its max_quota is enough, but came late or not at all: check node_threshold and quota_budget",
-    "saturated": "it leaves no quota unused for too long, so there is nothing to bank",
+    "saturated": "it uses nearly all its quota for long stretches, so there is nothing to bank",
     "borrowing": "it lives on a raised quota, which a busy node takes back",
     "cannot_scale": "burst cannot fix it, and its runtime allows no quota scaling",
     "helped": "the burst or scaling that it has is at work",
