@@ -101,7 +101,30 @@ def test_a_pod_level_downsize_that_kubelet_tried_only_once_is_finished(rig):
     rig.allocate()
     assert not rig.write_pod_quota(pod)
     rig.apply()
+    rig.run(11)
+    rig.apply()
     assert rig.quotas(pod) == rig.bursts(pod) == [50_000, 40_000, 40_000]
+
+
+@pytest.mark.parametrize("seconds_to_stop", [0, 30])
+def test_the_pods_quota_is_left_to_kubelet_while_it_has_yet_to_write_it(rig, seconds_to_stop):
+    """If kubelet finds its target there it tells systemd nothing, and systemd brings the old quota back."""
+    pod = started(rig)
+    rig.start_agent(nri=True)
+    pod.limits["a"] = 100
+    rig.allocate()
+    rig.run(0.3 + seconds_to_stop)
+    rig.stop(pod, "a")
+    rig.run(5)
+    rig.apply()
+    assert (rig.quota(pod), rig.burst(pod)) == (100_000, 20_000)
+
+
+def test_a_container_that_is_ending_is_not_reported_as_missing(rig):
+    pod = started(rig)
+    rig.kernel.remove(pod["a"].cgroup)
+    assert rig.apply().warnings == []
+    assert "its cgroup was not found" in rig.apply().warnings[0]
 
 
 def test_a_wrong_pod_quota_that_is_not_our_doing_is_only_reported(rig):

@@ -55,6 +55,10 @@ def observe(
         )
         # A container that is created, but not started, has no cgroup yet.
         running = {item.id for item in items if item.state == RUNNING}
+        # One that has just ended loses its cgroup a moment before the runtime says so.
+        ending = {c.id for c in pod.containers if c.obstacle and c.id in record["limits"]}
+        if ending and (home := layout.pod(uid)):
+            running -= ending - layout.children(home).keys()
         pods.append(
             pod._replace(containers=tuple(c for c in pod.containers if c.id in running or not c.obstacle))
         )

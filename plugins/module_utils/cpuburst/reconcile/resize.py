@@ -10,6 +10,9 @@ from ..model import holds_limit, quota_us
 from .record import Grant, PodRecord
 from .signals import RESIZE_SECONDS, PodSignals
 
+# Kubelet turns to the pod's own quota after the containers, however long those take.
+_UNTIL_CONTAINERS_ARE_DONE = 1e15
+
 
 class QuotaBounds(NamedTuple):
     """Kubelet's file does not mark init containers, so it only brackets the pod's quota."""
@@ -63,6 +66,14 @@ def containers_resized(pod: PodRecord, allocation: Allocation | None) -> bool:
     return True
 
 
+def kubelet_had_its_turn(pod: PodRecord, allocation: Allocation | None, pod_quota: int) -> bool:
+    """Whether kubelet has read the pod's quota for the latest resize, which it does before any container."""
+    if not pod["resizing_until"]:
+        return True
+    has_grown = pod_quota < sum(grant["limit_us"] for grant in pod["grants"].values())
+    return has_grown and not (allocation and allocation.pod_level) and containers_resized(pod, allocation)
+
+
 def is_reallocated(pod: PodRecord, allocation: Allocation | None) -> bool:
     """Whether kubelet wants something else for the pod than it did, or than the runtime has."""
     is_new = allocation is not None and pod["allocation"] not in ("", json.dumps(allocation, sort_keys=True))
@@ -71,7 +82,13 @@ def is_reallocated(pod: PodRecord, allocation: Allocation | None) -> bool:
 
 def note_resize(pod: PodRecord, signals: PodSignals, now: float) -> None:
     """Any sign of a resize keeps the whole pod at its base quota for a while."""
-    if signals.announced_us or is_reallocated(pod, signals.allocation):
+    if not containers_resized(pod, signals.allocation):
+        pod["resizing_until"] = _UNTIL_CONTAINERS_ARE_DONE
+    elif (
+        pod["resizing_until"] == _UNTIL_CONTAINERS_ARE_DONE
+        or signals.announced_us
+        or is_reallocated(pod, signals.allocation)
+    ):
         pod["resizing_until"] = now + RESIZE_SECONDS
     elif pod["resizing_until"] <= now:
         pod["resizing_until"] = 0

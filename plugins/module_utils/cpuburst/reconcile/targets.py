@@ -9,7 +9,7 @@ from ..cgroup.controller import Bandwidth
 from ..model import holds_limit
 from ..policy.values import Burst, share
 from .record import Entry, Grant, PodRecord
-from .resize import allocated_us, container_ceiling, containers_resized, pod_bounds, pod_ceiling
+from .resize import allocated_us, container_ceiling, kubelet_had_its_turn, pod_bounds, pod_ceiling
 from .signals import PodSignals
 
 
@@ -102,8 +102,9 @@ def _pod_target(
     base = base_quota(entry, live)
     if base is None or live.quota_us is None:
         return _target(cgroup, None, entry, live, None, None, 0, None)
-    if base == entry.get("doubtful_quota") and containers_resized(pod, signals.allocation):
+    if base == entry.get("doubtful_quota") and kubelet_had_its_turn(pod, signals.allocation, base):
         # Kubelet writes a pod's quota once and never checks it, so we finish a write that we spoiled.
+        # Never before its turn is over: it would find nothing to do, and leave systemd with the old quota.
         bounds = pod_bounds(pod, signals.allocation, live.period_us)
         is_known = base < bounds.least_us or bounds.least_us == bounds.most_us
         if is_known and not bounds.allow(base, live.period_us):
