@@ -26,8 +26,8 @@
       ansible.builtin.import_role:
         name: cpuburst.node.containerd_nri
       when:
-        - burst_state == 'present'
-        - cpuburst_manage_nri | default(burst_agent_enabled) | bool
+        - burst_state == 'present' and burst_start | bool
+        - cpuburst_manage_nri | default(burst_runs_agent) | bool
         - ansible_facts.burst_preflight.verdict | default('ready') not in ['unsupported', 'disabled']
 
 - name: Sum up

@@ -29,6 +29,10 @@ options:
     description: Unit files by name. Without C(cpuburst-agent.service), an installed agent is removed.
     type: dict
     required: true
+  start:
+    description: With V(false), the units are enabled but not started, which needs no running systemd.
+    type: bool
+    default: true
   kubeconfig:
     description: Path on the node of a kubeconfig whose server and credentials the agent gets.
     type: str
@@ -72,10 +76,10 @@ from ..module_utils.cpuburst.paths import NodePaths
 from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.render import burst_diff
 from ..module_utils.cpuburst.report import node_report
-from ..module_utils.cpuburst.settings import Settings
+from ..module_utils.cpuburst.settings import Settings, settings_or_defaults
 from ..module_utils.provision import artefact
 from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files, content_of
-from ..module_utils.provision.units import AGENT, ALL_UNITS, PATH, TIMER, Units
+from ..module_utils.provision.units import AGENT, ALL_UNITS, METRICS, PATH, TIMER, Units
 
 
 def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings) -> list[dict[str, str]]:
@@ -92,6 +96,13 @@ def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings)
     return [{"before_header": "containers", "after_header": "containers", "before": before, "after": after}]
 
 
+def run_as_owner(module: AnsibleModule, folder: str) -> str:
+    if not module.check_mode:
+        os.makedirs(folder, 0o755, exist_ok=True)
+    owner = os.stat(folder if os.path.exists(folder) else "/")
+    return f"User={owner.st_uid}\nGroup={owner.st_gid}\n"
+
+
 def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: Settings) -> None:
     """The helper goes first, so that no older one ever meets a newer policy."""
     given = module.params
@@ -102,6 +113,8 @@ def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: S
     for path in CREDENTIAL_FILES:
         secret = given["credentials"].get(path)
         files.put(path, secret and secret.encode(), 0o600, shown=False)
+    if (old_folder := settings_or_defaults(paths).metrics_dir) != settings.metrics_dir:
+        files.remove_metrics(old_folder)
     document = {key: value for key, value in settings._asdict().items() if value}
     files.put(paths.settings, json.dumps(document, indent=2).encode() + b"\n")
     if not settings.api_server:
@@ -110,6 +123,8 @@ def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: S
         files.put(paths.policy, given["policy"].encode())
     for name in ALL_UNITS:
         text = given["units"].get(name)
+        if text and name == METRICS:
+            text += run_as_owner(module, settings.metrics_dir)
         files.put(f"{UNIT_DIR}/{name}", text and text.encode())
 
 
@@ -138,6 +153,7 @@ def main() -> None:
             "policy": {"type": "raw"},
             "settings": {"type": "dict", "required": True},
             "units": {"type": "dict", "required": True},
+            "start": {"type": "bool", "default": True},
             "kubeconfig": {"type": "str"},
             # No secret, but far too long for the node's log.
             "sources": {"type": "str", "no_log": True},
@@ -148,6 +164,7 @@ def main() -> None:
     paths, settings = NodePaths(), Settings(**module.params["settings"])
     for name, path in (
         ("burst_bin_dir", module.params["bin_dir"]),
+        ("burst_metrics_dir", settings.metrics_dir or "/"),
         ("kubelet's --root-dir", settings.kubelet_root),
     ):
         if not re.fullmatch(r"/[A-Za-z0-9_./+@-]*", path):
@@ -158,13 +175,18 @@ def main() -> None:
     files, units = Files(module), Units(module)
     triggers = [name for name in (PATH, TIMER, AGENT) if name in module.params["units"]]
     try:
-        containers = containers_diff(module, paths, settings) if module._diff else []
+        containers = (
+            containers_diff(module, paths, settings) if module._diff and module.params["start"] else []
+        )
         if AGENT not in triggers and os.path.exists(f"{UNIT_DIR}/{AGENT}"):
             units.retire([AGENT])
         put_files(module, files, paths, settings)
     except OSError as error:
         module.fail_json(msg=str(error), changed=bool(files.changed))
-    start_units(units, triggers, files.changed, paths)
+    if module.params["start"]:
+        start_units(units, triggers, files.changed, paths)
+    else:
+        units.enable_offline(triggers)
     module.exit_json(
         changed=bool(files.changed or units.actions),
         files=files.changed,

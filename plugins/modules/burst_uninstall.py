@@ -47,15 +47,16 @@ from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files
 from ..module_utils.provision.units import ALL_UNITS, Units
 
 
-def undo(module: AnsibleModule, paths: NodePaths) -> None:
+def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
     # Imported late: a node whose Python is too old for the helper has nothing to undo, and must not fail.
     from ..module_utils.cpuburst.errors import CpuburstError
     from ..module_utils.cpuburst.reconcile.node import Node
     from ..module_utils.cpuburst.reconcile.switch import undo_everything
     from ..module_utils.cpuburst.settings import settings_or_defaults
 
+    settings = settings_or_defaults(paths)
     try:
-        failures = undo_everything(Node(paths, settings=settings_or_defaults(paths)))
+        failures = undo_everything(Node(paths, settings=settings))
     except (CpuburstError, OSError) as error:
         failures = [str(error)]
     if failures:
@@ -64,6 +65,7 @@ def undo(module: AnsibleModule, paths: NodePaths) -> None:
             + "; ".join(failures[:20]),
             changed=True,
         )
+    files.remove_metrics(settings.metrics_dir)
 
 
 def main() -> None:
@@ -78,7 +80,7 @@ def main() -> None:
     command = os.path.join(module.params["bin_dir"], "cpuburst")
     units.retire(list(ALL_UNITS))
     if not module.check_mode and (os.path.exists(command) or os.path.exists(paths.record)):
-        undo(module, paths)
+        undo(module, paths, files)
 
     for name in ALL_UNITS:
         files.put(f"{UNIT_DIR}/{name}", None)

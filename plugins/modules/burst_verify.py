@@ -34,7 +34,7 @@ summary:
   description: One line about the node.
   returned: success
   type: str
-  sample: 12 of 40 containers have burst or quota scaling
+  sample: 12 of 40 containers have burst or scaling
 reasons:
   description: How many containers there are for each reason that C(cpuburst status) gives.
   returned: success
@@ -53,14 +53,20 @@ from ..module_utils.cpuburst.policy.decide import GRANTED
 from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.report import Report, node_report
 from ..module_utils.cpuburst.text import printable
+from ..module_utils.provision.files import METRICS_FILE
 from ..module_utils.provision.readback import find_faults
-from ..module_utils.provision.units import AGENT, SERVICE, Units
+from ..module_utils.provision.units import AGENT, METRICS, SERVICE, Units
+
+
+def written_since(metrics_dir: str, moment: float) -> bool:
+    path = os.path.join(metrics_dir, METRICS_FILE)
+    return os.path.exists(path) and os.path.getmtime(path) >= moment - 1
 
 
 def settled_report(module: AnsibleModule, node: Node) -> Report:
     deadline = time.monotonic() + module.params["timeout"]
     lasting: dict[str, str] | None = None
-    has_run = False
+    began, has_run = time.time(), False
     while True:
         # A restart, as a run that is under way may be of the helper we have just replaced.
         has_run = has_run or module.run_command(["systemctl", "restart", SERVICE])[0] == 0
@@ -70,13 +76,15 @@ def settled_report(module: AnsibleModule, node: Node) -> Report:
         )
         if not has_run:
             faults[SERVICE] = f"{SERVICE} failed"
+        if node.settings.metrics_dir and not written_since(node.settings.metrics_dir, began):
+            faults[METRICS] = f"no metrics arrive in {node.settings.metrics_dir}"
         lasting = {key: fault for key, fault in faults.items() if lasting is None or key in lasting}
         if not lasting:
             return report
         if "policy" in lasting or time.monotonic() > deadline:
             module.fail_json(
                 msg="The node is not as its policy says: " + "; ".join(list(lasting.values())[:20]),
-                journal=Units(module).journal([SERVICE, AGENT]),
+                journal=Units(module).journal([SERVICE, AGENT, METRICS]),
             )
         time.sleep(1)
 
@@ -93,11 +101,8 @@ def main() -> None:
     try:
         node = Node(paths)
         report = settled_report(module, node)
-        if (
-            not module.params["agent"]
-            and report["state"] != "disabled"
-            and node.policies.load().policy.scales
-        ):
+        is_enforcing = report["state"] != "disabled" and not node.only_reports
+        if is_enforcing and not module.params["agent"] and node.policies.load().policy.scales:
             raise CpuburstError(
                 f"{paths.policy}: a max_quota over 100% needs the agent, which is not enabled"
             )
@@ -107,8 +112,9 @@ def main() -> None:
         module.warn(printable(warning))
     reasons = Counter(row["reason"] for row in report["containers"])
     granted = sum(reasons[reason] for reason in GRANTED)
+    have = "would have" if node.only_reports else "have"
     summary = (
-        f"{report['state']}: {granted} of {len(report['containers'])} containers have burst or quota scaling"
+        f"{report['state']}: {granted} of {len(report['containers'])} containers {have} burst or scaling"
     )
     module.exit_json(changed=False, summary=summary, reasons=dict(reasons))
 

@@ -98,7 +98,14 @@ def advise(options: Namespace) -> int:
 
 def apply(options: Namespace) -> int:
     node = _node(options)
-    result = apply_until_quiet(node, options.linger)
+    result = None
+    try:
+        result = apply_until_quiet(node, options.linger)
+    finally:
+        if node.settings.metrics_dir and options.policy is None:
+            from .metrics import export_metrics
+
+            export_metrics(node, succeeded=result is not None)
     if not options.quiet:
         from .render import node_text
         from .report import node_report
@@ -129,9 +136,8 @@ def enable(options: Namespace) -> int:
 
 
 def release(options: Namespace) -> int:
-    return _undone(
-        options, "released", passes.release_quotas(_node_for_undoing(options)), "No quota is raised."
-    )
+    failures = passes.release_quotas(_node_for_undoing(options))
+    return _undone(options, "released", failures, "No quota is raised.")
 
 
 def agent(options: Namespace) -> int:

@@ -28,6 +28,8 @@ class NodePaths:
         self.resizes = self.run_dir + "/resizes"
         self.agent_lock = self.run_dir + "/agent.lock"
         self.agent_status = self.run_dir + "/agent.json"
+        self.last_success = self.run_dir + "/last-success"
+        self.metrics = self.run_dir + "/metrics.prom"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
     def at(self, node_path: str) -> str:

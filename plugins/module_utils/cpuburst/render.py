@@ -35,7 +35,7 @@ def _notes(row: Report) -> Iterator[str]:
     if row.get("foreign_burst"):
         yield "burst set by someone else"
     if row.get("planned_burst_us") is not None:
-        yield f"next pass sets {milliseconds(row['planned_burst_us'])}"
+        yield f"to be set to {milliseconds(row['planned_burst_us'])}"
     if row["annotation_error"]:
         yield f"annotation ignored: {row['annotation_error']}"
 
@@ -73,7 +73,9 @@ def _agent(agent: Report) -> Iterator[str]:
 
 
 def node_text(report: Report) -> str:
-    lines = [f"State: {report['state']}"]
+    lines = [
+        f"State: {report['state']}" + ", in report mode: nothing is written" * (report["mode"] == "report")
+    ]
     if policy := report["policy"]:
         lines.append(f"Policy: {policy['path']} ({policy['hash']})")
         lines += [f"Warning: {warning}" for warning in policy["warnings"]]

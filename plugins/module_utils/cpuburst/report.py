@@ -43,13 +43,12 @@ def decision_row(pod: Pod, decision: Decision) -> Report:
 
 
 def policy_summary(in_force: PolicyInForce) -> Report:
+    canonical = json.dumps(json.loads(in_force.data), sort_keys=True).encode()
     return {
         "path": in_force.path,
         "valid": in_force.error is None,
         "error": in_force.error,
-        "hash": hashlib.sha256(json.dumps(json.loads(in_force.data), sort_keys=True).encode()).hexdigest()[
-            :12
-        ],
+        "hash": hashlib.sha256(canonical).hexdigest()[:12],
         "warnings": list(in_force.policy.warnings),
     }
 
@@ -61,12 +60,13 @@ def node_report(node: Node) -> Report:
         return _node_report(node)
     except CpuburstError as error:
         # That the node is switched off is worth knowing even with no runtime or no policy.
-        return empty_report("disabled") | {"warnings": [str(error)], "agent": agent_status(node)}
+        return empty_report(node, "disabled") | {"warnings": [str(error)], "agent": agent_status(node)}
 
 
-def empty_report(state: str) -> Report:
+def empty_report(node: Node, state: str) -> Report:
     return {
         "state": state,
+        "mode": node.settings.mode,
         "policy": None,
         "agent": None,
         "containers": [],
@@ -86,13 +86,13 @@ def _node_report(node: Node) -> Report:
         for cgroup, cause in pod["failures"].items()
     ]
     result = enter(node, record, observation)
-    signals = node.board.read()
+    signals = node.board.read()._replace(disabled=is_disabled(node.paths))
     targets = {
         target.cgroup: target
         for uid, pod in record["pods"].items()
         for target in node.writer.plan(pod, signals.of(uid))
     }
-    report = empty_report(result.state)
+    report = empty_report(node, result.state)
     for pod, decisions in sorted(result.decisions, key=lambda item: (item[0].namespace, item[0].name)):
         entry = record["pods"].get(pod.uid)
         report["containers"] += [
@@ -103,7 +103,7 @@ def _node_report(node: Node) -> Report:
             report["pods"].append(names | _cgroup_columns(node, [pod.cgroup], targets))
     agent = agent_status(node)
     warnings = list(find_warnings(node, result.policy, result.decisions, record, observation).values())
-    if result.policy and result.policy.policy.scales and not agent["running"]:
+    if result.policy and result.policy.policy.scales and not (agent["running"] or node.only_reports):
         warnings.append("the policy asks for quota scaling, which needs the agent, and that is not running")
     return report | {
         "policy": result.policy and policy_summary(result.policy),

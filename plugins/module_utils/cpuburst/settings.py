@@ -12,6 +12,8 @@ from .runtime.discovery import socket_of
 
 
 class Settings(NamedTuple):
+    mode: str = "enforce"
+    metrics_dir: str = ""
     runtime_endpoint: str = ""
     nri_socket: str = "/run/nri/nri.sock"
     kubelet_root: str = "/var/lib/kubelet"
@@ -33,6 +35,8 @@ def load_settings(paths: NodePaths) -> Settings:
         document = decode_json(data)
         if not isinstance(document, dict) or not all(isinstance(value, str) for value in document.values()):
             raise BadInput("", "must be a map of strings")
+        if document.get("mode", "enforce") not in ("enforce", "report"):
+            raise BadInput("mode", "must be enforce or report")
         if document.get("runtime_endpoint"):
             socket_of(document["runtime_endpoint"])
     except BadInput as error:

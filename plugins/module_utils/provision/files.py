@@ -10,6 +10,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 UNIT_DIR = "/etc/systemd/system"
 CONFIG_DIR = "/etc/cpuburst"
+METRICS_FILE = "cpuburst.prom"
 CREDENTIAL_FILES = tuple(
     f"{CONFIG_DIR}/api-{name}" for name in ("ca.pem", "client.pem", "client-key.pem", "token")
 )
@@ -52,6 +53,14 @@ class Files:
             os.unlink(path)
         else:
             self._write(path, content, mode)
+
+    def remove_metrics(self, folder: str) -> None:
+        """Unread, as the folder is another user's."""
+        path = os.path.join(folder, METRICS_FILE)
+        if folder and os.path.lexists(path):
+            self.changed.append(path)
+            if not self._module.check_mode:
+                os.unlink(path)
 
     def _write(self, path: str, content: bytes, mode: int) -> None:
         folder = os.path.dirname(path)

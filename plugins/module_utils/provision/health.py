@@ -28,11 +28,9 @@ def health(report: Report, unit_states: Mapping[str, str], *, wants_agent: bool,
     faults = {name: f"{name} is {state}" for name, state in unit_states.items() if state != "active"}
     if "error" in report:
         return {"state": "error", "faults": {"error": report["error"]} | faults}
-    mode, agent = report.get("mode", "enforce"), report["agent"] or {"running": False}
+    mode, agent = report["mode"], report["agent"] or {"running": False}
     if mode == "report":
-        report = report | {
-            key: [row | {"planned_burst_us": None} for row in report[key]] for key in ("containers", "pods")
-        }
+        wants_agent = wants_api = False
     faults |= find_faults(report | {"agent": agent}, wants_agent=wants_agent, wants_api=wants_api)
     faults |= {failure: failure for failure in report["failures"]}
     reasons = Counter(row["reason"] for row in report["containers"])

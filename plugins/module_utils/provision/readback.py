@@ -28,7 +28,7 @@ def find_faults(report: Report, *, wants_agent: bool, wants_api: bool) -> dict[s
         key = row.get("container_id") or row["pod_uid"]
         if row.get("reason") in ("cgroup_not_found", "no_kernel_burst"):
             faults[key] = f"{name}: {row['reason'].replace('_', ' ')}"
-        elif row["planned_burst_us"] is not None:
+        elif row["planned_burst_us"] is not None and report["mode"] == "enforce":
             # A pod's burst moves as its containers come and go; only the same gap twice is a fault.
             gap = f"burst is {row['actual_burst_us']} us, not {row['planned_burst_us']} us"
             faults[key if "container" in row else f"{key} {gap}"] = f"{name}: {gap}"

@@ -7,7 +7,8 @@ import os
 from ansible.module_utils.basic import AnsibleModule
 
 SERVICE, PATH, TIMER, AGENT = "cpuburst.service", "cpuburst.path", "cpuburst.timer", "cpuburst-agent.service"
-ALL_UNITS = (PATH, TIMER, AGENT, SERVICE)
+METRICS = "cpuburst-metrics.service"
+ALL_UNITS = (PATH, TIMER, AGENT, SERVICE, METRICS)
 
 
 class Units:
@@ -28,6 +29,10 @@ class Units:
     def change(self, verb: str, names: list[str], *flags: str) -> None:
         if names:
             self._act([verb, *flags, *names], names)
+
+    def enable_offline(self, names: list[str]) -> None:
+        disabled = [name for name in names if self._module.run_command(["systemctl", "is-enabled", name])[0]]
+        self.change("enable", disabled, "--no-reload")
 
     def reload(self) -> None:
         self._act(["daemon-reload"], [])

@@ -1,11 +1,15 @@
 ---
 # burst_policy has no default, so that a misplaced vars file cannot strip a fleet of its burst.
 burst_state: present
+burst_mode: enforce
 burst_policy_manage: true
 burst_agent_enabled: true
 burst_kubeconfig: ""
 burst_node_name: ""
+burst_metrics_dir: ""
 burst_runtime_endpoint: ""
 burst_nri_socket: /run/nri/nri.sock
+burst_kubelet_root: ""
+burst_start: true
 burst_bin_dir: /usr/local/bin
 burst_verify_timeout: 30

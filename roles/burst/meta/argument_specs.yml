@@ -12,6 +12,13 @@ argument_specs:
         type: str
         choices: [present, absent]
         default: present
+      burst_mode:
+        description:
+          - With V(report), the node shows and exports what the policy would do, and runs no agent.
+          - It writes to no cgroup, other than to take back values from a time when it enforced.
+        type: str
+        choices: [enforce, report]
+        default: enforce
       burst_policy:
         description: Which containers get how much. Required, unless O(burst_policy_manage=false).
         type: raw
@@ -36,6 +43,10 @@ argument_specs:
         description: The node's name in Kubernetes, if neither the credentials nor the host name give it.
         type: str
         default: ""
+      burst_metrics_dir:
+        description: The folder of node_exporter's textfile collector. Empty for no metrics.
+        type: str
+        default: ""
       burst_runtime_endpoint:
         description: The CRI socket, as C(unix:///path), if it is not found by itself.
         type: str
@@ -44,6 +55,16 @@ argument_specs:
         description: The runtime's NRI socket.
         type: str
         default: /run/nri/nri.sock
+      burst_kubelet_root:
+        description: Kubelet's C(--root-dir), if it cannot be read from a running kubelet.
+        type: str
+        default: ""
+      burst_start:
+        description:
+          - With V(false), for an image build, the units are installed and enabled for the next boot.
+          - Nothing is started or applied, and the machine that builds the image is not judged.
+        type: bool
+        default: true
       burst_bin_dir: &bin_dir
         description: Where the command C(cpuburst) goes.
         type: str

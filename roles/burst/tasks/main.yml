@@ -9,10 +9,11 @@
     - name: Check the node
       ansible.builtin.import_role:
         name: cpuburst.node.burst_preflight
+      when: burst_start | bool
 
     - name: Install, apply and read back
       ansible.builtin.import_tasks: present.yml
-      when: ansible_facts.burst_preflight.verdict != 'unsupported'
+      when: not burst_start | bool or ansible_facts.burst_preflight.verdict != 'unsupported'
 
 - name: Undo and remove
   ansible.builtin.import_tasks: absent.yml

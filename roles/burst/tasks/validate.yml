@@ -3,6 +3,7 @@
   cpuburst.node.burst_policy_check:
     policy: "{{ burst_policy | default(omit) }}"
     managed: "{{ burst_policy_manage }}"
+    mode: "{{ burst_mode }}"
     agent_enabled: "{{ burst_agent_enabled }}"
     kubeconfig: "{{ burst_kubeconfig }}"
     runtime_endpoint: "{{ burst_runtime_endpoint }}"

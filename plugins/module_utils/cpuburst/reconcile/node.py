@@ -47,6 +47,10 @@ class Node:
         self.allocation_file = AllocationFile(kubelet_root)
         self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
         self.board = SignalBoard(paths, self.allocation_file, clock)
+        self.only_reports = self.settings.mode == "report"
+        if self.only_reports:
+            # The writer then does nothing but take back what an enforcing past has left.
+            self.board.switch_off()
 
     @functools.cached_property
     def controller(self) -> CpuController:

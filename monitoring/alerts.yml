@@ -1,0 +1,49 @@
+---
+groups:
+  - name: cpuburst
+    rules:
+      - alert: CpuburstStale
+        expr: time() - cpuburst_last_success_timestamp_seconds > 300
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: No pass has succeeded on {{ $labels.instance }} for over 5 minutes
+          description: New containers may have no burst. On the node, run `cpuburst status` and `journalctl -t cpuburst`.
+
+      - alert: CpuburstPolicyInvalid
+        expr: cpuburst_policy_valid == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The policy file on {{ $labels.instance }} is broken or missing
+          description: The last good policy, if there is one, stays in force. `cpuburst validate` names the mistake.
+
+      - alert: CpuburstWritesFailing
+        expr: cpuburst_write_failures > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Writes to {{ $value }} cgroups keep failing on {{ $labels.instance }}
+          description: "`cpuburst status` on the node names each cgroup and the cause."
+
+      - alert: CpuburstRivalWriter
+        expr: cpuburst_contested_pods > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Something else keeps rewriting burst on {{ $labels.instance }}
+          description: Switch off CPU burst in the other agent. The playbook cpuburst.node.survey names those it knows.
+
+      # Nodes that are meant to differ need a target label policy_group; without one, all of a job are compared.
+      - alert: CpuburstPolicySkew
+        expr: count by (job, policy_group) (count by (job, policy_group, hash) (cpuburst_policy_info)) > 1
+        for: 2h
+        labels:
+          severity: info
+        annotations:
+          summary: Nodes that should agree have had {{ $value }} different policies for 2 hours
+          description: A rollout has stopped half way. The playbook cpuburst.node.status shows each node's policy.

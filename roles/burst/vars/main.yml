@@ -1,0 +1,5 @@
+---
+burst_runs_agent: "{{ burst_agent_enabled | bool and burst_mode == 'enforce' }}"
+# Empty in an image build, where preflight does not run.
+burst_found_kubelet: "{{ ansible_facts.burst_preflight.kubelet | default({}) }}"
+burst_watched_kubelet_root: "{{ burst_kubelet_root or burst_found_kubelet.root_dir | default('/var/lib/kubelet') }}"
