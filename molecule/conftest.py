@@ -24,6 +24,14 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("node", hosts, indirect=True, scope="session")
 
 
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Emulated time is dear, so what cannot depend on the cgroup version runs on v2 alone."""
+    marked = [item for item in items if item.get_closest_marker("v2_is_enough")]
+    if marked and all(Node(name, TARGET).cgroup_mode != "v2" for name in inventory_hosts(TARGET)):
+        config.hook.pytest_deselected(items=marked)
+        items[:] = [item for item in items if item not in marked]
+
+
 @pytest.fixture(scope="session")
 def nodes() -> dict[str, Node]:
     """Every host of the inventory, by name."""

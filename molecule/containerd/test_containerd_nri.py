@@ -60,15 +60,9 @@ def role(node, playbook):
 
 
 @pytest.fixture(scope="module")
-def release(node):
-    return re.search(r" v?(\d+\.\d+)\.", node.sh("containerd --version"))[1]
-
-
-@pytest.fixture(scope="module")
-def original(node, release, role):
+def original(node, role):
     """The config of a containerd 1.7 with NRI off."""
-    if release != "1.7":
-        pytest.skip("only containerd 1.7 needs the edit")
+    assert re.search(r" v?1\.7\.", node.sh("containerd --version")), "this scenario needs containerd 1.7"
     if node.run(f"grep -q cpuburst: {CONFIG}").rc == 0:
         role(state="absent", restart=True)
     assert not nri_listens(node)
@@ -81,17 +75,6 @@ def workload(node, module_cluster):
     tasks = {task for task in running_tasks(node) if task[0] in ids}
     assert tasks
     return tasks
-
-
-def test_containerd_2_is_left_alone(node, release, role):
-    if not release.startswith("2."):
-        pytest.skip("NRI is on by default only in containerd 2")
-    before = config_bytes(node), containerd_pid(node)
-    run = role(restart=True)
-    assert run.status.startswith("enabled/")
-    assert (run.changed, run.failed) == (False, False)
-    assert (config_bytes(node), containerd_pid(node)) == before
-    assert nri_listens(node)
 
 
 def test_without_consent_the_restart_stays_pending(node, original, role):

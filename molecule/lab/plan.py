@@ -17,11 +17,12 @@ class Stage:
 # `make test` runs "test"; `make test-extra` runs "extra"; `make test-full` runs both.
 SUITES = {
     "test": (
-        Stage(("trixie",), ("burst", "nri", "scaling")),
+        Stage(("trixie",), ("burst", "containerd", "nri", "scaling")),
         Stage(("bookworm",), ("burst", "scaling")),
     ),
     "extra": (
-        Stage(("forky",), ("nri",)),
+        Stage(("trixie",), ("advise", "monitoring", "fleet")),
+        Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
     ),
 }

@@ -1,0 +1,103 @@
+"""Waits and looks that several scenarios share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from lab.cgroups import PodCgroups
+from lab.cluster import Pod
+from lab.node import Node
+from lab.waiting import wait_for
+
+POLICY_FILE = "/etc/cpuburst/policy.json"
+
+
+def bursts(cgroups: PodCgroups) -> dict[str, int | None]:
+    """By container name, and "pod" for the pod's own cgroup."""
+    return {"pod": cgroups.pod.burst} | {name: each.burst for name, each in cgroups.containers.items()}
+
+
+def quotas(cgroups: PodCgroups) -> dict[str, int | None]:
+    return {"pod": cgroups.pod.quota} | {name: each.quota for name, each in cgroups.containers.items()}
+
+
+def _by_name(wanted: int | Mapping[str, int]) -> dict[str, int]:
+    return {"pod": wanted, "app": wanted} if isinstance(wanted, int) else dict(wanted)
+
+
+def wait_for_burst(pod: Pod, wanted: int | Mapping[str, int], timeout: float = 60) -> None:
+    """A number stands for a pod with the one container "app"."""
+    values = _by_name(wanted)
+    wait_for(lambda: bursts(pod.cgroups()), timeout, until=values.__eq__, what=f"burst {values} on {pod}")
+
+
+def wait_for_quota(pod: Pod, wanted: int | Mapping[str, int], timeout: float = 60) -> None:
+    values = _by_name(wanted)
+    wait_for(lambda: quotas(pod.cgroups()), timeout, until=values.__eq__, what=f"quota {values} on {pod}")
+
+
+def status_of(node: Node, pod: Pod, container: str = "app") -> dict[str, Any]:
+    rows = node.json("cpuburst status --json")["containers"]
+    found = [
+        r for r in rows if (r["namespace"], r["pod"], r["container"]) == (pod.namespace, pod.name, container)
+    ]
+    if len(found) != 1:
+        raise AssertionError(f"status has {len(found)} rows for {pod}")
+    return dict(found[0])
+
+
+def agent_status(node: Node) -> dict[str, Any]:
+    """Read from its file, which is quicker than the command on an emulated guest."""
+    status = dict(node.json("cat /run/cpuburst/agent.json"))
+    if str(status["pid"]) != unit_property(node, "cpuburst-agent", "MainPID"):
+        raise AssertionError("the status is of an earlier agent")
+    return status
+
+
+def wait_for_nri(node: Node, state: str = "connected") -> None:
+    wait_for(lambda: agent_status(node)["nri"], 120, until=state.__eq__, what=f"NRI to be {state}")
+
+
+def unit_property(node: Node, unit: str, name: str) -> str:
+    return node.sh(f"systemctl show --value --property={name} {unit}")
+
+
+def put_policy(node: Node, policy: Mapping[str, Any] | str) -> None:
+    """Waits until the oneshot is idle, as the path unit misses what happens while it ends."""
+    wait_for(
+        lambda: unit_property(node, "cpuburst", "ActiveState") != "activating", what="the oneshot to end"
+    )
+    node.put(POLICY_FILE, policy if isinstance(policy, str) else json.dumps(policy))
+
+
+@contextmanager
+def other_policy(node: Node, policy: Mapping[str, Any] | str) -> Iterator[None]:
+    original = node.sh(f"cat {POLICY_FILE}") + "\n"
+    put_policy(node, policy)
+    try:
+        yield
+    finally:
+        put_policy(node, original)
+
+
+@contextmanager
+def stopped(node: Node, *units: str) -> Iterator[None]:
+    node.sh(f"systemctl stop {' '.join(units)}")
+    try:
+        yield
+    finally:
+        node.sh(f"systemctl start {' '.join(units)}")
+
+
+class Journal:
+    """What has been logged since this was made."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._cursor = node.sh("journalctl --lines=0 --show-cursor --quiet").rpartition("cursor: ")[2]
+
+    def read(self, selection: str = "--identifier=cpuburst") -> str:
+        return self._node.sh(f"journalctl --quiet --output=cat --after-cursor='{self._cursor}' {selection}")

@@ -1,0 +1,9 @@
+---
+scenario:
+  name: monitoring
+  test_sequence:
+    - create
+    - prepare
+    - converge
+    - idempotence
+    - verify

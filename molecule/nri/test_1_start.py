@@ -1,0 +1,95 @@
+"""Burst before a container's first instruction, and pods that start whatever becomes of the agent."""
+
+from pathlib import Path
+
+import pytest
+from lab.expectations import agent_status, stopped, unit_property, wait_for_burst, wait_for_nri
+from lab.manifests import container
+from lab.waiting import wait_for
+
+AGENT = "cpuburst-agent"
+
+
+@pytest.fixture(autouse=True)
+def connected(node):
+    wait_for_nri(node)
+
+
+def reading_its_burst(name, limit, then):
+    """The host's file keeps every run's line, which kubelet's logs do not."""
+    command = f"read burst </sys/fs/cgroup/cpu.max.burst; echo {name} $burst >>/out/first-reads; {then}"
+    return container(name, limit=limit, command=command, volumeMounts=[{"name": "out", "mountPath": "/out"}])
+
+
+def test_in_20_of_20_starts_the_first_command_reads_its_burst(node, cluster):
+    node.sh("rm -rf /run/lab-out; mkdir /run/lab-out; : >/run/lab-out/first-reads")
+    volumes = {"volumes": [{"name": "out", "hostPath": {"path": "/run/lab-out"}}]}
+
+    def reads():
+        return node.sh("cat /run/lab-out/first-reads").splitlines()
+
+    # Only NRI is left to do it.
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        for number in range(3):
+            cluster.pod(
+                f"starts-{number}",
+                namespace="prod",
+                init_containers=[reading_its_burst(name, "900m", "true") for name in ("init-a", "init-b")],
+                containers=[reading_its_burst("app", "700m", "exit 1")],
+                spec=volumes,
+                wait=False,
+            )
+        seen = wait_for(reads, 300, until=lambda lines: len(lines) >= 20, what="20 starts", interval=1)
+    assert set(seen) == {"init-a 90000", "init-b 90000", "app 70000"}
+    assert seen.count("app 70000") >= 14
+
+
+def test_crun_gets_burst_on_both_of_its_levels(cluster):
+    pod = cluster.pod("crun", namespace="prod", limit="300m", spec={"runtimeClassName": "crun"})
+    cgroups = pod.cgroups()
+    levels = [cgroups.pod, cgroups.container, cgroups.container.child]
+    assert [(level.quota, level.burst) for level in levels] == [(30_000, 30_000)] * 3
+
+
+def test_the_agent_has_no_capabilities_and_no_network(node):
+    pid = unit_property(node, AGENT, "MainPID")
+    assert set(node.sh(f"awk '/^Cap/ {{print $2}}' /proc/{pid}/status").split()) == {"0" * 16}
+    assert node.sh(f"awk -F: 'NF > 1 {{print $1}}' /proc/{pid}/net/dev") == "lo"
+
+
+def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):
+    with stopped(node, AGENT, "cpuburst.timer"):
+        wait_for_burst(cluster.pod("alone", namespace="prod", limit="300m"), 30_000)
+
+
+@pytest.mark.parametrize("signal", ["KILL", "STOP"])
+def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, signal):
+    pid = agent_status(node)["pid"]
+    node.sh(f"kill -{signal} {pid}")
+    pod = cluster.pod("meanwhile", namespace="prod", limit="300m")
+    wait_for_burst(pod, 30_000)
+    assert pod.get()["status"]["containerStatuses"][0]["restartCount"] == 0
+    wait_for(lambda: agent_status(node)["pid"] != pid, 90, what="systemd to replace the agent")
+    wait_for_nri(node)
+
+
+def test_the_agent_reconnects_after_a_containerd_restart(node, cluster):
+    pid = agent_status(node)["pid"]
+    with stopped(node, "containerd"):
+        wait_for(lambda: agent_status(node)["nri"] != "connected")
+    wait_for_nri(node)
+    assert agent_status(node)["pid"] == pid
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        wait_for_burst(cluster.pod("reconnected", namespace="prod", limit="300m"), 30_000)
+
+
+def test_a_policy_change_restarts_neither_containerd_nor_the_agent(node, cluster, playbook):
+    pod = cluster.pod("changed", namespace="prod", labels={"app": "half"}, limit="400m")
+    before = [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)]
+    rules = [{"match": {"labels": "app=half"}, "burst": "50%"}, {"match": {"namespaces": "prod"}}]
+    run = playbook(
+        Path(__file__).with_name("converge.yml"), {"burst_policy": {"rules": rules}}, limit=node.name
+    )
+    assert (run.rc, run.changed) == (0, 1)
+    assert pod.cgroups().container.burst == 20_000
+    assert [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)] == before

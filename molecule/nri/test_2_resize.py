@@ -1,0 +1,79 @@
+"""In-place resize, which burst would block if nobody made room."""
+
+import json
+import re
+
+import pytest
+from lab.expectations import Journal, agent_status, quotas, stopped, wait_for_burst, wait_for_nri
+from lab.resizing import resize_conditions, run_every_resize
+from lab.waiting import wait_for
+
+SETTINGS = "/etc/cpuburst/node.json"
+FAILED_ATTEMPT = r"(?i)UpdateContainerResources.*failed|failed to set cgroup config|ResizePodInPlace"
+
+
+@pytest.fixture
+def without_nri(node):
+    """The agent looks for the socket where there is none, as on a node with NRI off."""
+    original = node.sh(f"cat {SETTINGS}") + "\n"
+    node.put(SETTINGS, json.dumps(json.loads(original) | {"nri_socket": "/run/no-nri.sock"}))
+    wait_for_nri(node, "off")
+    yield
+    node.put(SETTINGS, original)
+    wait_for_nri(node)
+
+
+def test_control_without_our_handling_the_resize_sticks(node, cluster):
+    pod = cluster.pod("control", namespace="dev", limit="800m")
+    cgroups, journal = pod.cgroups(), Journal(node)
+    node.sh(f"echo 80000 | tee {cgroups.pod.burst_file} {cgroups.container.burst_file}")
+    pod.resize("200m")
+    wait_for(lambda: [each for each in resize_conditions(pod) if each.get("reason") == "Error"])
+    assert quotas(pod.cgroups()) == {"pod": 80_000, "app": 80_000}
+    assert re.search(FAILED_ATTEMPT, journal.read("--unit=kubelet"))
+
+
+def test_with_nri_no_attempt_fails_even_while_apply_runs_in_a_loop(node, cluster):
+    wait_for_nri(node)
+    journal = Journal(node)
+    node.sh("systemd-run --unit=lab-loop sh -c 'while :; do cpuburst apply --quiet; done'")
+    try:
+        run_every_resize(cluster)
+    finally:
+        node.sh("systemctl stop lab-loop")
+    assert re.findall(FAILED_ATTEMPT + ".*", journal.read("--unit=kubelet")) == []
+
+
+@pytest.mark.usefixtures("without_nri")
+def test_without_nri_the_agent_alone_lets_every_resize_finish(node, cluster):
+    # Passes by hand give the new pods their burst, which is the path unit's job.
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        run_every_resize(cluster, after_start=lambda: node.sh("cpuburst apply"))
+
+
+def test_the_path_unit_alone_lets_every_resize_finish(node, cluster):
+    with stopped(node, "cpuburst-agent"):
+        run_every_resize(cluster)
+
+
+@pytest.mark.usefixtures("without_nri")
+def test_every_reset_is_repaired_and_only_a_rival_is_blamed(node, cluster):
+    pod = cluster.pod("drifting", namespace="prod", limit="400m")
+    wait_for_burst(pod, 40_000)
+    file = pod.cgroups().container.burst_file
+
+    def spoil(value):
+        """Returns once the agent has put the burst back."""
+        node.sh(f"echo {value} >{file}; timeout 30 sh -c 'until grep -qx 40000 {file}; do sleep 0.1; done'")
+
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        repairs = agent_status(node)["repairs"]
+        for _reset in range(8):
+            spoil(f"$(($(cat {file}) / 1000))")
+        wait_for(lambda: agent_status(node)["repairs"] == repairs + 8)
+        assert agent_status(node)["contested"] == []
+
+        for _rewrite in range(5):
+            spoil(12_345)
+        wait_for(lambda: agent_status(node)["contested"] == ["prod/drifting"])
+        assert "keeps rewriting the burst of prod/drifting" in node.sh("cpuburst status")

@@ -1,0 +1,19 @@
+---
+- name: Provision
+  ansible.builtin.import_playbook: cpuburst.node.site
+  vars:
+    burst_kubeconfig: /etc/kubernetes/kubelet.conf
+    burst_policy:
+      rules:
+        - name: budgeted
+          match: {labels: budget}
+          max_quota: 300%
+          quota_budget: 5s
+        - name: scaled
+          match: {labels: scaled}
+          max_quota: 300%
+      annotations:
+        namespaces: "team-*"
+        max_quota: 300%
+      # Under emulation, kubelet and the tests alone can take half of the node.
+      node_threshold: 80%
