@@ -169,9 +169,10 @@ def test_kubelets_flags_beat_drop_ins_which_beat_its_config(node, config):
 
 
 @pytest.mark.parametrize(
-    ("file", "text"), [("status", "NSpid:\t100\t1\n"), ("cgroup", "0::/kubepods/pod1/c")]
+    ("file", "text"),
+    [("status", "NSpid:\t100\t1\n"), ("status", "Uid:\t1000\t1000\n"), ("cgroup", "0::/kubepods/pod1/c")],
 )
-def test_a_kubelet_inside_a_container_is_not_the_nodes(node, file, text):
+def test_a_kubelet_inside_a_container_or_of_a_user_is_not_the_nodes(node, file, text):
     start_process(node, "kubelet")
     node.write(f"proc/100/{file}", text)
     assert find_kubelet(NodePaths(str(node.root))) is None

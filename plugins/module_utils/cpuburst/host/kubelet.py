@@ -26,17 +26,18 @@ def find_kubelet(paths: NodePaths) -> Kubelet | None:
     proc = paths.at("/proc")
     for pid in sorted(filter(str.isdigit, list_dir(proc)), key=int):
         name = read_text(f"{proc}/{pid}/comm")
-        if (name == "kubelet" or name in _EMBEDDING) and not _is_nested(f"{proc}/{pid}"):
+        if (name == "kubelet" or name in _EMBEDDING) and not _is_impostor(f"{proc}/{pid}"):
             arguments = read_text(f"{proc}/{pid}/cmdline").split("\0")
             return _describe(paths, arguments) if name == "kubelet" else Kubelet()
     return None
 
 
-def _is_nested(process: str) -> bool:
-    """A process in a container may call itself kubelet; only one in our PID namespace is the node's."""
-    found = re.search(r"^NSpid:(.*)$", read_text(process + "/status"), re.MULTILINE)
-    in_own_namespace = found is not None and len(found[1].split()) > 1
-    return in_own_namespace or "kubepods" in read_text(process + "/cgroup")
+def _is_impostor(process: str) -> bool:
+    """Anyone may call a process kubelet. The node's runs as root, in no pod and in our PID namespace."""
+    is_foreign = re.search(
+        r"^(Uid:\s+[1-9]|NSpid:\s+[0-9]+[ \t]+[0-9])", read_text(process + "/status"), re.M
+    )
+    return bool(is_foreign) or "kubepods" in read_text(process + "/cgroup")
 
 
 def _describe(paths: NodePaths, arguments: list[str]) -> Kubelet:

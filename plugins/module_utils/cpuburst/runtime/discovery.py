@@ -31,7 +31,9 @@ def socket_of(endpoint: str) -> str:
 
 def find_runtime(paths: NodePaths, endpoint: str | None) -> Cri:
     if endpoint:
-        return Cri(socket_of(endpoint))
+        # A captured tree can hold no live socket, so one outside the root serves as well.
+        path = socket_of(endpoint)
+        return Cri(paths.at(path) if os.path.exists(paths.at(path)) else path)
     # Kubelet comes first: the only well-known socket may be that of an idle containerd.
     kubelet = find_kubelet(paths)
     if kubelet and kubelet.runtime_endpoint:
