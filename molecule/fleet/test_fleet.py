@@ -7,7 +7,7 @@ import pytest
 import yaml
 from lab.expectations import bursts, other_policy, stopped, wait_for_burst
 
-SETTINGS = yaml.safe_load(Path(__file__).with_name("settings.yml").read_text())
+SETTINGS = yaml.safe_load((Path(__file__).parent / "vars/settings.yml").read_text())
 
 
 @pytest.fixture(scope="module")

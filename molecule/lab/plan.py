@@ -24,5 +24,7 @@ SUITES = {
         Stage(("trixie",), ("advise", "monitoring", "fleet")),
         Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
+        Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
+        Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),
     ),
 }

@@ -196,3 +196,26 @@ def test_validate_shows_what_each_pod_would_get_on_its_host(fleet):
     ]
     assert "Warning: rule prod is shadowed by half\nWarning: rule typo matches nothing\n" in output
     assert SHOWN in output
+
+
+def test_one_bad_policy_stops_site_before_it_connects_to_any_host(fleet):
+    misspelt = {"rules": [{"match": "all"}, {"match": {"namespace": "prod"}}]}
+    scaling = {"rules": [{"match": "all", "max_quota": "200%"}]}
+    hosts = {
+        "good": fleet.unreachable | {"burst_policy": POLICY},
+        "misspelt": fleet.unreachable | {"burst_policy": misspelt},
+        "undefined": fleet.unreachable,
+        "agentless": fleet.unreachable | {"burst_policy": scaling, "burst_agent_enabled": False},
+    }
+    code, output, _report = fleet.run("site", hosts)
+    assert code == 2
+    assert "burst_policy.rules[1].match.namespace: unknown key; did you mean 'namespaces'?" in output
+    assert "burst_policy: is not defined for this host" in output
+    assert "needs the agent, and burst_agent_enabled is false" in output
+    assert "unreachable=1" not in output
+
+
+def test_uninstall_runs_on_no_host_unless_they_are_named(fleet):
+    code, output, _report = fleet.run("uninstall", {"node": fleet.unreachable})
+    assert code != 0
+    assert "TASK" not in output

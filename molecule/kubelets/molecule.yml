@@ -1,0 +1,7 @@
+---
+scenario:
+  name: kubelets
+  test_sequence:
+    - create
+    - converge
+    - verify
