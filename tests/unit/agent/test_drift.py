@@ -89,3 +89,14 @@ def test_the_agent_writes_a_lost_record_again_from_memory(rig):
     rig.run(1)
     rig.disable()
     assert rig.bursts(pod) == [7_000, 0]
+
+
+def test_resets_that_come_faster_than_the_usual_look_are_no_rival_either(rig):
+    rig.set_policy({})
+    pod = rig.add_pod("web")
+    rig.start_agent()
+    for _reset in range(100):
+        rig.kernel.write(pod["app"].cgroup, "cpu.max.burst", str(rig.burst(pod["app"]) // 1000))
+        rig.run(0.3)
+    assert rig.burst(pod["app"]) == 40_000
+    assert rig.agent.ticker.drift.contested == []

@@ -14,6 +14,9 @@ log = logging.getLogger("cpuburst")
 
 # So many foreign values within this time mean a rival, whom we then answer only now and then.
 _RIVAL_STRIKES, _RIVAL_WINDOW_S, _RIVAL_REPAIR_EVERY_S = 5, 120.0, 30.0
+_CHECK_EVERY_S = 1.25
+# Two resets in a row leave 0, as a rival does. After a repair we look at every tick, to see them singly.
+_ALERT_FOR_S = 5.0
 
 
 class DriftWatch:
@@ -29,13 +32,18 @@ class DriftWatch:
         self._strikes: dict[str, list[float]] = {}
         self._contested: dict[str, str] = {}
         self._ask_again = False
+        self._next_check = self._alert_until = 0.0
         self.repairs = 0
 
     @property
     def contested(self) -> list[str]:
         return sorted(set(self._contested.values()))
 
+    def is_due(self, now: float) -> bool:
+        return now >= self._next_check or now < self._alert_until
+
     def tick(self, record: Record, now: float) -> None:
+        self._next_check = now + _CHECK_EVERY_S
         before, self._quotas = self._quotas, {}
         # By pod that needs the writer: the bursts that are no longer ours.
         drifted: dict[str, dict[str, int]] = {}
@@ -89,6 +97,8 @@ class DriftWatch:
 
     def _count_repair(self, pod: PodRecord, cgroup: str, found_burst: int, now: float) -> None:
         self.repairs += 1
+        if cgroup not in self._contested:
+            self._alert_until = now + _ALERT_FOR_S
         if self._is_reset(pod["cgroups"][cgroup], found_burst):
             return
         strikes = self._strikes.setdefault(cgroup, [])

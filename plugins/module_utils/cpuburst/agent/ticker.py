@@ -15,7 +15,7 @@ from ..reconcile.resize import is_reallocated
 from .drift import DriftWatch
 from .scaler import Scaler
 
-_SCALING_TICK_S, _IDLE_TICK_S, _DRIFT_EVERY_S = 0.1, 0.25, 1.25
+_SCALING_TICK_S, _IDLE_TICK_S = 0.1, 0.25
 
 
 class Ticker:
@@ -30,7 +30,6 @@ class Ticker:
         self._record_data: bytes | None = b""
         self._cgroups: set[str] = set()
         self._seen: dict[str, object] = {}
-        self._next_drift_check = 0.0
 
     @property
     def interval_s(self) -> float:
@@ -46,8 +45,7 @@ class Ticker:
                 self._scaler.threshold_percent = node.policies.load().policy.node_threshold_percent
         self._follow_record()
         self._scaler.tick(node.clock())
-        if node.clock() >= self._next_drift_check:
-            self._next_drift_check = node.clock() + _DRIFT_EVERY_S
+        if self.drift.is_due(node.clock()):
             self._follow_record()
             self.drift.tick(self.record, node.clock())
 
