@@ -100,6 +100,18 @@ def test_a_config_that_stops_containerd_from_starting_is_rolled_back(node, origi
     assert workload <= running_tasks(node)
 
 
+def test_a_restart_that_costs_even_one_container_is_rolled_back(node, cluster, original, workload, role):
+    victim = cluster.pod("victim").container_ids()["app"]
+    # What a dead shim amounts to: the task is gone when containerd comes back.
+    [pid] = [task[1] for task in running_tasks(node) if task[0] == victim]
+    shim = node.sh(f"awk '/^PPid/ {{print $2}}' /proc/{pid}/status")
+    with unit_setting(node, f"ExecStartPre=-/bin/sh -c 'kill -9 {shim} {pid}'"):
+        run = role(restart=True)
+    assert (run.status, run.failed) == ("failed/rolled-back", True)
+    assert config_bytes(node) == original
+    assert workload <= running_tasks(node)
+
+
 def test_enabling_restarts_no_container_and_containerd_only_once(node, original, workload, role):
     assert role(restart=True) == RoleRun("enabled/append-table", changed=True, failed=False)
     assert nri_listens(node)

@@ -51,9 +51,7 @@ def restart(daemon: Daemon, change: Change | None, order: RestartOrder) -> str:
     try:
         after = _restart_and_wait(unit, cri, order["timeout"])
         _require_nri_as_ordered(cri, order)
-        # Pods end by themselves all the time, while a harmful restart takes them wholesale.
-        if len(before - after) * 2 > len(before):
-            raise _Unhealthy(f"only {len(before & after)} of {len(before)} containers still ran")
+        _require_same_containers(cri, before, after)
     except _Unhealthy as symptom:
         raise _roll_back(unit, cri, order, str(symptom)) from None
     return f"{len(before & after)} of {len(before)} containers ran through the restart."
@@ -99,6 +97,17 @@ def _require_nri_as_ordered(cri: Cri, order: RestartOrder) -> None:
     listens = listener_pid(order["nri_socket"]) == listener_pid(cri.socket_path)
     if listens != order["want_nri"]:
         raise _Unhealthy("NRI still listened" if listens else "NRI did not listen")
+
+
+def _require_same_containers(cri: Cri, before: set[str], after: set[str]) -> None:
+    """Pods end by themselves all the time, but not wholesale, and containerd then knows how they ended."""
+    gone = before - after
+    try:
+        is_harmed = len(gone) * 2 > len(before) or any(cri.lost_track_of(each) for each in gone)
+    except RuntimeUnavailable:
+        raise _Unhealthy("CRI stopped answering") from None
+    if is_harmed:
+        raise _Unhealthy(f"only {len(before & after)} of {len(before)} containers still ran")
 
 
 def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refusal:

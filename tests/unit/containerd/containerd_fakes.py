@@ -43,6 +43,7 @@ class FakeMachine:
         self.properties = {"KillMode": "process", "RequiredBy": "kubelet.service"}
         self.running_units = {"kubelet.service", "docker.service"}
         self.containers = {"a", "b", "c", "d"}
+        self.lost = set()
         self.accepts_config = True
         self.on_start = lambda: None
         self.start_limit_hit = False
@@ -75,6 +76,9 @@ class FakeMachine:
         if not (self.up and self.cri_answers):
             raise RuntimeUnavailable("connection refused")
         return set(self.containers)
+
+    def lost_track_of(self, container_id):
+        return container_id in self.lost
 
     def listener_pid(self, path):
         return {self.socket_path: self.pid, **self.nri_listeners}.get(path) if self.up else None

@@ -112,6 +112,7 @@ def test_containerd_2_is_left_alone(machine, want_nri):
         ({"cri_answers": False}, "CRI did not answer"),
         ({"nri_listeners": {}}, "NRI did not listen"),
         ({"containers": {"a"}}, "only 1 of 4 containers"),
+        ({"containers": {"a", "b", "c"}, "lost": {"d"}}, "only 3 of 4 containers"),
     ],
 )
 def test_a_bad_restart_is_rolled_back(machine, fault, symptom, edited_earlier):

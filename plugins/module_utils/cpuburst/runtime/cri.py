@@ -12,7 +12,7 @@ from ..model import ANNOTATION_PREFIXES, DEFAULT_PERIOD_US, Pod
 from .grpc import GrpcConnection
 from .protobuf import Message, encode
 
-CREATED, RUNNING, EXITED = 0, 1, 2
+CREATED, RUNNING, EXITED, UNKNOWN = 0, 1, 2, 3
 
 # Kubelet adds these to a sandbox; the pod itself, as selectors see it, does not have them.
 _KUBELET_LABELS = ("io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid")
@@ -96,6 +96,14 @@ class Cri:
             return None
         quota, period = linux.integer(2), linux.integer(1)
         return Limit(quota, period if period > 0 else DEFAULT_PERIOD_US) if quota > 0 else None
+
+    def lost_track_of(self, container_id: str) -> bool:
+        """Whether containerd found the container gone when it started, and never saw it end."""
+        try:
+            status = self._call("ContainerStatus", encode((1, container_id))).child(1)
+        except CallRefused:
+            return False
+        return status.integer(3) == UNKNOWN or status.text(10) == "Unknown"
 
     def cgroup_driver(self) -> str | None:
         """Runtimes that predate RuntimeConfig refuse it; containerd then shows its config in Status."""
