@@ -1,0 +1,6 @@
+---
+burst_policy:
+  rules:
+    - name: prod
+      match: {namespaces: [prod]}
+      burst: 100%
