@@ -31,7 +31,9 @@ class Guest:
         return self.name.partition("-")[0]
 
     def command_line(self, root_device: str) -> str:
-        return " ".join((f"root={root_device}", *KERNEL_ARGUMENTS, *self.kernel_arguments))
+        # The other CPU is brought in by the seed's lab-quota.service, which says why.
+        one_cpu = ("maxcpus=1",) if self.in_cluster else ()
+        return " ".join((f"root={root_device}", *KERNEL_ARGUMENTS, *one_cpu, *self.kernel_arguments))
 
 
 GUESTS = {

@@ -26,5 +26,7 @@ SUITES = {
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
         Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),
+        Stage(("bookworm-grub",), ("cgroup_v2",)),
+        Stage(("trixie-pull",), ("gitops", "install")),
     ),
 }

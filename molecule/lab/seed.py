@@ -49,6 +49,21 @@ RestartSec=1
 WantedBy=multi-user.target
 """
 
+# The kernel patches its scheduler when the first quota is set and when the last one goes. Under QEMU 7.2's
+# emulation, another CPU that runs the code just then can panic. So one quota is set early, and stays.
+QUOTA_UNIT = """\
+[Unit]
+Description=Keep one CPU quota in place, and start the second CPU
+DefaultDependencies=no
+Before=sysinit.target
+
+[Service]
+Slice=-.slice
+CPUQuota=100%
+ExecStartPre=/bin/sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online'
+ExecStart=/bin/sleep infinity
+"""
+
 POD_NETWORK = {
     "cniVersion": "0.4.0",
     "name": "lab",
@@ -109,6 +124,8 @@ def _node_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
         "/etc/kubernetes/kubelet.conf": kubeconfig_text(server, authority_file, client_file, client_file),
         "/var/lib/kubelet/config.yaml": _kubelet_config(guest, control_plane.version),
         "/etc/systemd/system/kubelet.service": KUBELET_UNIT,
+        "/etc/systemd/system/lab-quota.service": QUOTA_UNIT,
+        "/etc/systemd/system/sysinit.target.d/lab.conf": "[Unit]\nRequires=lab-quota.service\n",
         "/etc/containerd/config.toml": _containerd_config(guest),
         "/etc/cni/net.d/10-lab.conflist": json.dumps(POD_NETWORK),
     }
