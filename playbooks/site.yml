@@ -30,6 +30,9 @@
         - cpuburst_manage_nri | default(burst_runs_agent) | bool
         - ansible_facts.burst_preflight.verdict | default('ready') not in ['unsupported', 'disabled']
 
+    - name: Check the batch
+      ansible.builtin.import_tasks: tasks/require_whole_batch.yml
+
 - name: Sum up
   hosts: "{{ cpuburst_hosts | default('all') }}"
   gather_facts: false

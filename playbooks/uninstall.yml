@@ -21,3 +21,7 @@
       ansible.builtin.import_role:
         name: cpuburst.node.containerd_nri
       when: containerd_nri_state == 'absent'
+
+    - name: Check the batch
+      ansible.builtin.import_tasks: tasks/require_whole_batch.yml
+      when: containerd_nri_state == 'absent' and containerd_nri_restart | bool

@@ -219,3 +219,12 @@ def test_uninstall_runs_on_no_host_unless_they_are_named(fleet):
     code, output, _report = fleet.run("uninstall", {"node": fleet.unreachable})
     assert code != 0
     assert "TASK" not in output
+
+
+def test_site_stops_after_a_batch_with_a_host_that_does_not_answer(fleet):
+    alive = fleet.answering("alive", {"changed": False})
+    hosts = {"first": alive, "silent": fleet.unreachable, "later": alive}
+    code, output, _report = fleet.run("site", hosts, "-e", "burst_state=absent", "-e", "cpuburst_serial=2")
+    assert code != 0
+    assert "these hosts failed or do not answer: silent." in output
+    assert "ok: [later]" not in output.partition("PLAY [Provision")[2]
