@@ -2,7 +2,7 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup system-packages browser demo unit lint unit-pythons sanity test test-extra test-full \
-	up down ssh scenario
+	bench up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
@@ -48,6 +48,10 @@ test-extra: setup browser unit-pythons sanity ## Only what test-full adds to tes
 
 test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sanity and the other scenarios
 	$(LAB) test test extra $(TEST_OPTIONS)
+
+bench: setup ## Measure the helper's cost, and reaction times on a guest
+	PYTHONPATH=.:tests/unit .venv/bin/python benchmarks/cost.py
+	@PYTHONPATH=molecule exec .venv/bin/python benchmarks/reaction.py
 
 up: setup ## Boot GUEST (default trixie) and keep it up
 	@$(LAB) up $(or $(GUEST),trixie) $(VERSION_OPTION)
