@@ -9,6 +9,7 @@ from lab.expectations import (
     stopped,
     unit_property,
     wait_for_burst,
+    wait_for_idle_oneshot,
 )
 from lab.waiting import wait_for
 
@@ -24,6 +25,7 @@ def test_a_new_pod_and_a_restarted_container_converge_through_the_path_unit(node
     pod = cluster.pod("new", namespace="dev", labels={"burst": "half"}, limit="600m")
     wait_for_burst(pod, 30_000)
 
+    wait_for_idle_oneshot(node)
     first = pod.container_ids()["app"]
     node.sh(f"kill $(cat {pod.cgroups().container.path}/cgroup.procs)")
     wait_for(lambda: pod.container_ids().get("app", first) != first, 120, what="the restart")

@@ -65,11 +65,15 @@ def unit_property(node: Node, unit: str, name: str) -> str:
     return node.sh(f"systemctl show --value --property={name} {unit}")
 
 
-def put_policy(node: Node, policy: Mapping[str, Any] | str) -> None:
-    """Waits until the oneshot is idle, as the path unit misses what happens while it ends."""
+def wait_for_idle_oneshot(node: Node) -> None:
+    """The path unit misses what happens in the moment that the oneshot ends."""
     wait_for(
         lambda: unit_property(node, "cpuburst", "ActiveState") != "activating", what="the oneshot to end"
     )
+
+
+def put_policy(node: Node, policy: Mapping[str, Any] | str) -> None:
+    wait_for_idle_oneshot(node)
     node.put(POLICY_FILE, policy if isinstance(policy, str) else json.dumps(policy))
 
 

@@ -170,3 +170,14 @@ def _is_killed(rig, work, fatal):
     finally:
         rig.before_write = lambda target: None
     return False
+
+
+def test_a_malformed_annotation_is_logged_once_however_often_the_container_crashes(rig, caplog):
+    rig.set_policy({}, annotations={"namespaces": "*"})
+    pod = rig.add_pod("web", annotations={"cpuburst/burst": "lots"})
+    for _crash in range(3):
+        rig.apply()
+        rig.stop(pod, "app")
+        rig.apply()
+        rig.start(pod, "app")
+    assert caplog.text.count("the rules apply instead") == 1

@@ -25,7 +25,7 @@ def find_warnings(
         warnings[in_force.error] = f"{in_force.error}; the last good policy stays in force"
     if in_force and in_force.policy.depends_on_burst and node.controller.features() == (True, False):
         warnings["kernel"] = "the policy asks for burst, which this kernel does not have"
-    if observation and not observation.has_sandboxes and _has_container_cgroups(node):
+    if observation and not observation.pod_uids and _has_container_cgroups(node):
         warnings["runtime"] = (
             "the runtime lists no pods, yet there are pod cgroups: is it the one kubelet uses?"
         )
@@ -38,6 +38,16 @@ def find_warnings(
         if wrong := _wrong_pod_quota(node, pod, record):
             warnings[f"quota {pod.uid}"] = f"{name}: {wrong}"
     return warnings
+
+
+def dormant_keys(keys: list[str], observation: Observation | None) -> set[str]:
+    """Those of pods that are between containers, or one that keeps crashing would be logged at each start."""
+    idle = (
+        observation.pod_uids - {pod.uid for pod in observation.pods if pod.containers}
+        if observation
+        else set()
+    )
+    return {key for key in keys if key.partition(" ")[2] in idle}
 
 
 def _has_container_cgroups(node: Node) -> bool:

@@ -21,7 +21,8 @@ class Observation(NamedTuple):
     exited: set[str]
     # Of the record, before we asked.
     generation: int
-    has_sandboxes: bool = False
+    # Also of pods with no live container.
+    pod_uids: frozenset[str] = frozenset()
 
 
 # Given a container's id and name and its cgroup's own quota and period: the runtime's limit, if it tells.
@@ -63,7 +64,7 @@ def observe(
             pod._replace(containers=tuple(c for c in pod.containers if c.id in running or not c.obstacle))
         )
     exited = {item.id for item in listed if item.state == EXITED}
-    return Observation(pods, exited, record["generation"], bool(sandboxes))
+    return Observation(pods, exited, record["generation"], frozenset(newest))
 
 
 def _cached_limits(cri: Cri, cache: Mapping[str, int], allocation: Allocation | None) -> LimitSource:

@@ -9,7 +9,7 @@ from .node import Node
 from .passes import Pass, apply
 
 # However busy the node is, the service ends; the next event starts it again.
-_LONGEST_RUN_S = 15.0
+_LONGEST_STAY_S, _LONGEST_RUN_S = 15.0, 60.0
 _POLL_S = 0.05
 
 
@@ -21,15 +21,17 @@ def apply_until_quiet(node: Node, linger_s: float = 0) -> Pass:
     """
     pod_triggers = (node.paths.container_logs, *node.resize_files)
     triggers = (node.policies.path, *pod_triggers)
-    deadline = time.monotonic() + _LONGEST_RUN_S
+    began = time.monotonic()
     while True:
         seen = [fingerprint(path) for path in triggers]
         result = apply(node)
         latest = max((found[1] / 1e9 for found in seen[1:] if found), default=0)
-        stay_until = min(deadline, time.monotonic() + min(linger_s, latest + linger_s - time.time()))
+        stay_until = min(
+            began + _LONGEST_STAY_S, time.monotonic() + min(linger_s, latest + linger_s - time.time())
+        )
         while not result.overtaken and seen == [fingerprint(path) for path in triggers]:
             if time.monotonic() >= stay_until:
                 return result
             time.sleep(_POLL_S)
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= began + _LONGEST_RUN_S:
             return apply(node)

@@ -10,7 +10,7 @@ from ..errors import RuntimeUnavailable
 from ..model import Pod
 from ..policy.decide import Decision
 from ..policy_store import PolicyInForce
-from .findings import find_warnings
+from .findings import dormant_keys, find_warnings
 from .grants import enter_decisions, withdraw
 from .node import Node
 from .observe import Observation, observe
@@ -98,7 +98,7 @@ def apply(node: Node) -> Pass:
             warnings["last good"] = f"{node.paths.last_good_policy} cannot be written: {error.strerror}"
         for key in sorted(warnings.keys() - set(record["logged"])):
             log.warning("%s", warnings[key])
-        record["logged"] = sorted(warnings)
+        record["logged"] = sorted(warnings.keys() | dormant_keys(record["logged"], observation))
     if transaction.error and not failures:
         log.error("%s", transaction.error)
         failures.append(transaction.error)
