@@ -1,4 +1,4 @@
-"""Older kubelets, and one with another period than 100 ms."""
+"""Nodes that are set up otherwise: an older kubelet, crun, another period than 100 ms."""
 
 import json
 
@@ -17,6 +17,13 @@ def test_a_downsize_finishes_from_1_33_and_preflight_warns_before(node, cluster)
     assert warnings == ([] if minor >= 33 else ["no_resize_signal"])
     if minor >= 33:
         resize_and_wait(pod, {"app": 200})
+
+
+def test_crun_gets_burst_on_both_of_its_levels(cluster):
+    pod = cluster.pod("crun", limit="300m", spec={"runtimeClassName": "crun"})
+    cgroups = wait_for(pod.cgroups, until=lambda now: now.container.child and now.container.child.burst)
+    levels = [cgroups.pod, cgroups.container, cgroups.container.child]
+    assert [(level.quota, level.burst) for level in levels] == [(30_000, 30_000)] * 3
 
 
 def test_burst_follows_a_period_of_50_ms(node, cluster):

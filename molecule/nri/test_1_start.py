@@ -44,13 +44,6 @@ def test_in_20_of_20_starts_the_first_command_reads_its_burst(node, cluster):
     assert seen.count("app 70000") >= 14
 
 
-def test_crun_gets_burst_on_both_of_its_levels(cluster):
-    pod = cluster.pod("crun", namespace="prod", limit="300m", spec={"runtimeClassName": "crun"})
-    cgroups = pod.cgroups()
-    levels = [cgroups.pod, cgroups.container, cgroups.container.child]
-    assert [(level.quota, level.burst) for level in levels] == [(30_000, 30_000)] * 3
-
-
 def test_the_agent_has_no_capabilities_and_no_network(node):
     pid = unit_property(node, AGENT, "MainPID")
     assert set(node.sh(f"awk '/^Cap/ {{print $2}}' /proc/{pid}/status").split()) == {"0" * 16}
