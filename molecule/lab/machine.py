@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import shlex
 import shutil
 from dataclasses import dataclass
@@ -13,19 +11,12 @@ from lab import paths
 from lab.commands import run, tool
 from lab.control_plane import ADDRESS_IN_GUEST, PORT_IN_GUEST, ControlPlane
 from lab.daemons import Daemon, free_port
+from lab.emulator import qemu_command
 from lab.errors import LabError
 from lab.guests import Guest
 from lab.images import guest_image
 from lab.seed import write_seed
 from lab.waiting import wait_for
-
-
-def _accelerator() -> list[str]:
-    # Some hosts have a /dev/kvm that cannot run guests.
-    has_hardware = re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
-    if has_hardware and os.access("/dev/kvm", os.R_OK | os.W_OK):
-        return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg,thread=multi,tb-size=1024", "-cpu", "qemu64"]
 
 
 @dataclass(frozen=True)
@@ -87,8 +78,7 @@ class Machine:
         kernel: list[str | Path] = ["-kernel", image / "vmlinuz", "-initrd", image / "initrd.img"]
         kernel += ["-append", self.guest.command_line("/dev/vda")]
         self._qemu.start(
-            "qemu-system-x86_64",
-            *_accelerator(),
+            *qemu_command(),
             *("-smp", "2", "-m", "3072", "-nodefaults", "-display", "none"),
             *("-serial", f"file:{self.folder / 'console.log'}"),
             *(() if self.guest.grub else kernel),

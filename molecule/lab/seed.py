@@ -49,8 +49,8 @@ RestartSec=1
 WantedBy=multi-user.target
 """
 
-# The kernel patches its scheduler when the first quota is set and when the last one goes. Under QEMU 7.2's
-# emulation, another CPU that runs the code just then can panic. So one quota is set early, and stays.
+# The kernel patches its scheduler when the first quota is set and when the last one goes. That is the
+# riskiest thing that an emulated guest does, so one quota is set while one CPU runs, and stays.
 QUOTA_UNIT = """\
 [Unit]
 Description=Keep one CPU quota in place, and start the second CPU
