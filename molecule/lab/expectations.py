@@ -101,7 +101,8 @@ class Journal:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._cursor = node.sh("journalctl --lines=0 --show-cursor --quiet").rpartition("cursor: ")[2]
+        # Not a cursor: with a filter, older versions of journalctl skip the first line after it.
+        self._since = node.sh("date +%s.%6N")
 
     def read(self, selection: str = "--identifier=cpuburst") -> str:
-        return self._node.sh(f"journalctl --quiet --output=cat --after-cursor='{self._cursor}' {selection}")
+        return self._node.sh(f"journalctl --quiet --output=cat --since=@{self._since} {selection}")
