@@ -22,7 +22,7 @@ from lab.target import Target
 from lab.waiting import wait_for
 from lab.workload import PROGRAM_ON_NODE
 
-SAMPLES = 5
+SAMPLES = 3
 VARIABLES = {
     "burst_kubeconfig": "/etc/kubernetes/kubelet.conf",
     "burst_policy": {

@@ -17,11 +17,11 @@ class Stage:
 # `make test` runs "test"; `make test-extra` runs "extra"; `make test-full` runs both.
 SUITES = {
     "test": (
-        Stage(("trixie",), ("burst", "containerd", "nri", "scaling")),
+        Stage(("trixie",), ("burst", "nri", "scaling")),
         Stage(("bookworm",), ("burst", "scaling")),
     ),
     "extra": (
-        Stage(("trixie",), ("advise", "monitoring", "fleet")),
+        Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd")),
         Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
