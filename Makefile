@@ -41,9 +41,9 @@ browser:
 	@sh molecule/lab/files/install-packages.sh chromium
 
 test: setup lint unit ## lint, unit, and the scenarios on trixie and bookworm
-	$(LAB) test test $(TEST_OPTIONS)
+	PYTEST_ADDOPTS='-m "not slow"' $(LAB) test test $(TEST_OPTIONS)
 
-test-extra: setup browser unit-pythons sanity ## Only what test-full adds to test
+test-extra: setup browser unit-pythons sanity ## Only the checks and stages that test-full adds
 	$(LAB) test extra $(TEST_OPTIONS)
 
 test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sanity and the other scenarios
