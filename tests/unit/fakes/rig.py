@@ -9,11 +9,12 @@ from unittest import mock
 from cpuburst import policy_store
 from cpuburst.agent.events import EventHandler
 from cpuburst.agent.ticker import Ticker
-from cpuburst.cgroup.controller import CpuController, PollingController
+from cpuburst.cgroup import polling
+from cpuburst.cgroup.controller import CpuController
 from cpuburst.errors import CpuburstError
 from cpuburst.model import Pod
 from cpuburst.paths import NodePaths
-from cpuburst.reconcile import passes, record, switch
+from cpuburst.reconcile import passes, store, switch
 from cpuburst.reconcile.node import Node
 from cpuburst.report import node_report
 from cpuburst.runtime import nri
@@ -61,7 +62,7 @@ class Rig(FakeNode):
         self._exits = contextlib.ExitStack()
 
     def __enter__(self):
-        write_file, read_file = record.write_atomically, PollingController._read_file
+        write_file = store.write_atomically
 
         def write_cgroup(controller, cgroup, name, text):
             self.before_write(cgroup)
@@ -76,14 +77,14 @@ class Rig(FakeNode):
                 _fail(errno.ENOSPC, path)
             write_file(path, *content)
 
-        def read_open_file(controller, path):
+        def read_open_file(descriptor, *extent):
             # Unlike a plain file, a removed cgroup's cannot be read through an open descriptor.
-            return read_file(controller, path) if os.path.exists(path) else _fail(errno.ENODEV)
+            return os.pread(descriptor, *extent) if os.fstat(descriptor).st_nlink else _fail(errno.ENODEV)
 
         for patch in (
             mock.patch.object(CpuController, "_write", write_cgroup),
-            mock.patch.object(PollingController, "_read_file", read_open_file),
-            mock.patch.object(record, "write_atomically", write_state),
+            mock.patch.object(polling, "pread", read_open_file),
+            mock.patch.object(store, "write_atomically", write_state),
             mock.patch.object(policy_store, "write_atomically", write_state),
             mock.patch.object(os, "fsync", lambda descriptor: None),
         ):
@@ -138,10 +139,10 @@ class Rig(FakeNode):
     @contextlib.contextmanager
     def lock_held(self):
         """By a frozen process. Waits for it run out at once."""
-        descriptor = record.take_lock(self.paths.lock, time.monotonic() + 60)
-        take_lock = record.take_lock
+        descriptor = store.take_lock(self.paths.lock, time.monotonic() + 60)
+        take_lock = store.take_lock
         try:
-            with mock.patch.object(record, "take_lock", lambda path, deadline: take_lock(path, 0)):
+            with mock.patch.object(store, "take_lock", lambda path, deadline: take_lock(path, 0)):
                 yield
         finally:
             os.close(descriptor)
@@ -184,7 +185,7 @@ class SteppedAgent:
 
     def __init__(self, node):
         self.node = node
-        self._lock = record.take_lock(node.paths.agent_lock, 0)
+        self._lock = store.take_lock(node.paths.agent_lock, 0)
         self._pass_wanted = False
         passes.release_quotas(node)
         self.ticker = Ticker(node, self._request_pass)

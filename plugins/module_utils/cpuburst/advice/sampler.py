@@ -8,12 +8,12 @@ import resource
 import time
 from typing import Any, Callable
 
-from ..cgroup.controller import PollingController
+from ..cgroup.polling import PollingController
 from ..errors import RuntimeUnavailable
 from ..files import read_text
 from ..host.cpu import CpuTimes, read_cpu_times
 from ..reconcile.node import Node
-from ..reconcile.passes import look
+from ..reconcile.passes import look, runtime_limits
 from .rows import Row, rank
 from .watch import PodWatch
 
@@ -44,12 +44,7 @@ class _Sampler:
             self._watches[pod.uid] = watch
             self.rows += watch.follow(pod, self._node.controller, record["pods"].get(pod.uid))
         self._close(ended)
-        self._limits = {
-            container.id: container.limit_us
-            for pod in observation.pods
-            for container in pod.containers
-            if container.id and container.limit_us and container.limit_from_runtime
-        }
+        self._limits = runtime_limits(observation)
         if before - self._cgroups():
             self.reader.close_files()
 

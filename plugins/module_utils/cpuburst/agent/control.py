@@ -15,6 +15,8 @@ _NODE_WINDOW_S = 1.0
 _REOPEN_BELOW, _REOPEN_AFTER_S = 0.8, 3.0
 # Idle CPU is noisy; a loan follows it only in steps of this share of the loan.
 _LOAN_STEP = 0.2
+# Loans made before any throttling leave the rest of the idle CPU to those who are throttled.
+_EARLY_SHARE = 0.5
 
 
 class Terms(NamedTuple):
@@ -40,6 +42,7 @@ class Borrower(NamedTuple):
     quiet_s: float = 0
     spent: float = 0
     exhausted: bool = False
+    over_limit: bool = False
 
 
 class NodeLoad(NamedTuple):
@@ -69,7 +72,7 @@ def observe_borrower(borrower: Borrower, terms: Terms, sample: Sample) -> Borrow
     quiet_s = 0 if sample.throttled or over_base > 0 else borrower.quiet_s + sample.seconds
     exhausted = spent >= threshold
     lent = 0 if exhausted or quiet_s >= QUIET_S else min(borrower.lent, terms.most - terms.base)
-    return Borrower(lent, sample.throttled, quiet_s, spent if terms.budget_s else 0, exhausted)
+    return Borrower(lent, sample.throttled, quiet_s, spent if terms.budget_s else 0, exhausted, over_base > 0)
 
 
 def observe_node(load: NodeLoad, seconds: float, used: float, threshold: float) -> NodeLoad:
@@ -100,8 +103,16 @@ def lend(
     if total > idle * (1 + _LOAN_STEP):
         return {key: lent * idle / total for key, lent in loans.items()}
 
-    spare = max(idle - total, 0)
-    wanting = [key for key, borrower in borrowers.items() if borrower.throttled and not borrower.exhausted]
+    able = {key: borrower for key, borrower in borrowers.items() if not borrower.exhausted}
+    _share_out(idle, [key for key, borrower in able.items() if borrower.throttled], terms, loans)
+    # A container over its limit is living on its burst, which lasts less than two periods.
+    early = [key for key, borrower in able.items() if borrower.over_limit and key not in loans]
+    _share_out(idle * _EARLY_SHARE, early, terms, loans)
+    return loans
+
+
+def _share_out(pool: float, wanting: list[str], terms: Mapping[str, Terms], loans: dict[str, float]) -> None:
+    spare = max(pool - sum(loans.values()), 0)
     # Smallest wish first, so that what it leaves of an equal share goes to the larger ones.
     wishes = sorted((terms[key].most - terms[key].base - loans.get(key, 0), key) for key in wanting)
     for served, (wish, key) in enumerate(wishes):
@@ -109,4 +120,3 @@ def lend(
         if more > 0 and (more == wish or more > _LOAN_STEP * max(loans.get(key, 0), terms[key].base)):
             loans[key] = min(loans.get(key, 0) + more, terms[key].most - terms[key].base)
             spare -= more
-    return loans

@@ -9,6 +9,7 @@ from ..cgroup.controller import CpuController
 from ..reconcile.node import Node
 from ..reconcile.record import Entry, PodRecord, Record
 from ..reconcile.targets import base_quota, is_remnant
+from ..right_of_way import giving_way
 
 log = logging.getLogger("cpuburst")
 
@@ -48,7 +49,7 @@ class DriftWatch:
         # By pod that needs the writer: the bursts that are no longer ours.
         drifted: dict[str, dict[str, int]] = {}
         resized = False
-        for uid, pod in record["pods"].items():
+        for uid, pod in giving_way(record["pods"].items()):
             if 0 < pod["resizing_until"] < now:
                 drifted[uid] = {}
             for cgroup, entry in pod["cgroups"].items():
@@ -84,7 +85,7 @@ class DriftWatch:
         return is_remnant(burst, entry["bursts"]) if burst else self._may_reset
 
     def _repair(self, record: Record, drifted: dict[str, dict[str, int]], now: float) -> None:
-        with self._node.records.locked(1) as transaction:
+        with self._node.records.locked(1, drifted) as transaction:
             pods = transaction.record["pods"]
             # A pod that someone has written since we took our copy had not drifted.
             real = [uid for uid in drifted if pods.get(uid) == record["pods"][uid]]

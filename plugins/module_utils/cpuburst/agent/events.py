@@ -27,7 +27,7 @@ class EventHandler:
         pod = locate(event.pod, names, node.controller, node.layout(), {}, lambda *_cgroup: event.quota_us)
         if not pod.containers[0].limit_us:
             return
-        with node.records.locked(wait_s) as transaction:
+        with node.records.locked(wait_s, [pod.uid]) as transaction:
             for decided, decisions in node.decide(node.policies.load().policy, [pod]):
                 enter_decisions(transaction.record, decided, decisions, whole_pod=False)
             node.writer.settle(transaction, [pod.uid])
@@ -38,12 +38,12 @@ class EventHandler:
             return
         with contextlib.suppress(OSError):
             self._node.board.announce(event.pod.uid, event.container_id, event.quota_us)
-        with self._node.records.locked_or_not(wait_s) as transaction:
+        with self._node.records.locked_or_not(wait_s, [event.pod.uid]) as transaction:
             self._node.writer.settle(transaction, [event.pod.uid])
 
     def _updated(self, event: Event, wait_s: float) -> None:
         quota = self._node.board.read().of(event.pod.uid).announced_us.get(event.container_id)
-        with self._node.records.locked(wait_s) as transaction:
+        with self._node.records.locked(wait_s, [event.pod.uid]) as transaction:
             record = transaction.record
             pod = record["pods"].get(event.pod.uid)
             grant = pod["grants"].get(event.container_id) if pod else None
@@ -54,6 +54,6 @@ class EventHandler:
 
     def _stop(self, event: Event, wait_s: float) -> None:
         """A resize that restarts the container sends no update, and lowers the pod's quota next."""
-        with self._node.records.locked_or_not(wait_s) as transaction:
+        with self._node.records.locked_or_not(wait_s, [event.pod.uid]) as transaction:
             withdraw(transaction.record, event.pod.uid, [event.container_id])
             self._node.writer.settle(transaction, [event.pod.uid])

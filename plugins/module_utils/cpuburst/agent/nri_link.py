@@ -12,6 +12,7 @@ from typing import Callable
 from ..errors import CpuburstError, WireError
 from ..reconcile.node import Node
 from ..reconcile.signals import is_disabled
+from ..right_of_way import right_of_way
 from ..runtime.nri import Event, NriSession
 from ..runtime.versions import nri_obstacle
 from .events import EventHandler
@@ -76,10 +77,11 @@ class NriLink:
                 continue
             if not data:
                 raise WireError("the runtime closed the connection")
-            for call in session.receive(data):
-                if call.event:
-                    self._handle(call.event, min(session.request_timeout_s / 2, 1))
-                link.sendall(call.reply)
+            with right_of_way():
+                for call in session.receive(data):
+                    if call.event:
+                        self._handle(call.event, min(session.request_timeout_s / 2, 1))
+                    link.sendall(call.reply)
             if session.synchronized and self.state != "connected":
                 self._become("connected")
                 self._request_pass()

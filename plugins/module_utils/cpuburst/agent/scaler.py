@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 from typing import NamedTuple
 
-from ..cgroup.controller import Counters, CpuController
+from ..cgroup.polling import PollingController
 from ..host.cpu import CpuTimes, read_cpu_times
 from ..reconcile.node import Node
 from ..reconcile.record import Record
+from ..right_of_way import giving_way
 from . import control
 
 log = logging.getLogger("cpuburst")
@@ -27,13 +27,16 @@ class _Scalable(NamedTuple):
 
 
 class Scaler:
-    def __init__(self, node: Node, reader: CpuController) -> None:
+    def __init__(self, node: Node, reader: PollingController) -> None:
         self._node = node
         self._reader = reader
         self._record: Record | None = None
         self._scalable: dict[str, _Scalable] = {}
+        # Only those with a loan, a wish for one, or a budget to refill.
         self._borrowers: dict[str, control.Borrower] = {}
-        self._counters: dict[str, Counters | None] = {}
+        self._activity: dict[str, tuple[int, int] | None] = {}
+        # Pods that have a loan in the record.
+        self._in_debt: set[str] = set()
         self._refused_until: dict[str, float] = {}
         self._load = control.NodeLoad()
         self._previous: tuple[float, CpuTimes] | None = None
@@ -46,7 +49,7 @@ class Scaler:
     def follow(self, record: Record) -> None:
         self._record = record
         self._scalable = {}
-        for uid, pod in record["pods"].items():
+        for uid, pod in giving_way(record["pods"].items()):
             for key, grant in pod["grants"].items():
                 if grant["max_quota_percent"] > 100:
                     base = grant["limit_us"] / grant["period_us"]
@@ -54,12 +57,13 @@ class Scaler:
                     self._scalable[key] = _Scalable(
                         uid, grant["cgroups"], pod["cgroup"], grant["period_us"], terms
                     )
-        self._borrowers = {key: self._borrowers.get(key, control.Borrower()) for key in self._scalable}
+        self._borrowers = {key: state for key, state in self._borrowers.items() if key in self._scalable}
+        self._in_debt = {uid for uid, pod in record["pods"].items() if pod["lent_us"]}
         self._refused_until = {
             uid: until for uid, until in self._refused_until.items() if uid in record["pods"]
         }
         if not self._scalable:
-            self._previous, self._counters, self._load = None, {}, control.NodeLoad()
+            self._previous, self._activity, self._load = None, {}, control.NodeLoad()
 
     def tick(self, now: float) -> None:
         if self._record is None or not self._scalable:
@@ -72,63 +76,66 @@ class Scaler:
             self._observe(now, times)
         pods = self._record["pods"]
         eligible = {}
-        for key, scalable in self._scalable.items():
-            if now < max(pods[scalable.uid]["resizing_until"], self._refused_until.get(scalable.uid, 0)):
-                self._borrowers[key] = self._borrowers[key]._replace(lent=0)
+        for key, borrower in self._borrowers.items():
+            uid = self._scalable[key].uid
+            if now < max(pods[uid]["resizing_until"], self._refused_until.get(uid, 0)):
+                self._borrowers[key] = borrower._replace(lent=0)
             else:
-                eligible[key] = self._borrowers[key]
-        terms = {key: scalable.terms for key, scalable in self._scalable.items()}
+                eligible[key] = borrower
+        terms = {key: self._scalable[key].terms for key in eligible}
         for key, lent in control.lend(eligible, terms, self._load, times.cpus if times else 0).items():
             self._borrowers[key] = self._borrowers[key]._replace(lent=lent)
         self._carry_out(self._record, now)
 
     def _observe(self, now: float, times: CpuTimes) -> None:
-        before, self._counters = self._counters, {}
-        for scalable in self._scalable.values():
-            for cgroup in (*scalable.cgroups, scalable.pod_cgroup):
-                if cgroup and cgroup not in self._counters:
-                    # One that cannot be read seems quiet, and holds up no other.
-                    with contextlib.suppress(OSError):
-                        self._counters[cgroup] = self._reader.counters(cgroup)
+        before, self._activity = self._activity, {}
         previous, self._previous = self._previous, (now, times)
-        if previous is None or now <= previous[0]:
+        seconds, borrowed = now - previous[0] if previous else 0, 0.0
+        for key, scalable in giving_way(self._scalable.items()):
+            used, throttled = self._usage(scalable, before, seconds)
+            wants_more = throttled or used > scalable.terms.base * seconds
+            if seconds > 0 and (wants_more or key in self._borrowers):
+                borrower = self._borrowers.pop(key, control.Borrower())
+                sample = control.Sample(seconds, used, throttled)
+                borrowed += control.borrowed(borrower, scalable.terms, sample)
+                borrower = control.observe_borrower(borrower, scalable.terms, sample)
+                if wants_more or borrower.lent or borrower.spent:
+                    self._borrowers[key] = borrower
+        if previous is None or seconds <= 0:
             return
-        seconds, borrowed = now - previous[0], 0.0
-        for key, scalable in self._scalable.items():
-            borrower = self._borrowers[key]
-            sample = self._sample(scalable, before, seconds)
-            borrowed += control.borrowed(borrower, scalable.terms, sample)
-            self._borrowers[key] = control.observe_borrower(borrower, scalable.terms, sample)
         busy_share = (times.busy - previous[1].busy) / max(times.total - previous[1].total, 1)
         threshold = times.cpus * self.threshold_percent / 100
         used = busy_share * times.cpus * seconds - borrowed
         self._load = control.observe_node(self._load, seconds, used, threshold)
 
-    def _sample(
-        self, scalable: _Scalable, before: dict[str, Counters | None], seconds: float
-    ) -> control.Sample:
-        def grew(cgroup: str | None, counter: str) -> int:
-            old, new = before.get(cgroup or ""), self._counters.get(cgroup or "")
-            return max((getattr(new, counter) or 0) - (getattr(old, counter) or 0), 0) if old and new else 0
-
-        used = grew(scalable.cgroups[0], "usage_us") / 1e6
-        throttled = any(grew(cgroup, "throttled_periods") for cgroup in scalable.cgroups)
+    def _usage(
+        self, scalable: _Scalable, before: dict[str, tuple[int, int] | None], seconds: float
+    ) -> tuple[float, bool]:
+        """Core-seconds since the last tick, and whether it was throttled."""
+        used, throttled = 0.0, False
+        for cgroup in scalable.cgroups:
+            old = before.get(cgroup)
+            new = self._activity[cgroup] = self._reader.activity(cgroup)
+            if old and new:
+                used = used or max(new[0] - old[0], 0) / 1e6
+                throttled = throttled or new[1] > old[1]
         # The pod's level can throttle a container while the container's own counter stands still.
-        is_busy = used > scalable.terms.base * seconds / 2
-        return control.Sample(
-            seconds, used, throttled or (is_busy and grew(scalable.pod_cgroup, "throttled_periods") > 0)
-        )
+        if used > scalable.terms.base * seconds / 2 and (pod := scalable.pod_cgroup):
+            old = before.get(pod)
+            new = self._activity[pod] = self._activity.get(pod) or self._reader.activity(pod)
+            throttled = throttled or bool(old and new and new[1] > old[1])
+        return used, throttled
 
     def _carry_out(self, record: Record, now: float) -> None:
-        loans: dict[str, dict[str, int]] = {}
-        for key, scalable in self._scalable.items():
-            pod_loans = loans.setdefault(scalable.uid, {})
-            if lent_us := round(self._borrowers[key].lent * scalable.period_us):
-                pod_loans[key] = lent_us
+        loans: dict[str, dict[str, int]] = {uid: {} for uid in self._in_debt}
+        for key, borrower in self._borrowers.items():
+            scalable = self._scalable[key]
+            if lent_us := round(borrower.lent * scalable.period_us):
+                loans.setdefault(scalable.uid, {})[key] = lent_us
         changed = [uid for uid, pod_loans in loans.items() if pod_loans != record["pods"][uid]["lent_us"]]
         if not changed:
             return
-        with self._node.records.locked_or_not(0.5) as transaction:
+        with self._node.records.locked_or_not(0.5, changed) as transaction:
             pods = transaction.record["pods"]
             for uid in changed:
                 if uid in pods:

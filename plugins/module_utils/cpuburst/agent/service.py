@@ -16,7 +16,7 @@ from ..errors import CpuburstError
 from ..files import fingerprint, write_atomically
 from ..reconcile.node import Node
 from ..reconcile.passes import apply, release_quotas
-from ..reconcile.record import take_lock
+from ..reconcile.store import take_lock
 from .nri_link import NriLink
 from .systemd import notify
 from .ticker import Ticker
@@ -36,7 +36,7 @@ def run_agent(node: Node) -> int:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # The runtime must not wait out another thread's time slice.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0003)
     agent = Agent(node)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_frame: agent.stop())

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 from typing import Callable
 
-from ..cgroup.controller import PollingController
+from ..cgroup.polling import PollingController
 from ..errors import BadInput
 from ..files import fingerprint, read_bytes
 from ..host.kernel import read_kernel
 from ..reconcile.ledger import cgroups_of
 from ..reconcile.node import Node
+from ..reconcile.record_text import EMPTY, split_record
 from ..reconcile.resize import is_reallocated
+from ..right_of_way import giving_way
 from .drift import DriftWatch
 from .scaler import Scaler
 
@@ -26,7 +28,8 @@ class Ticker:
         may_reset = node.controller.unified and read_kernel(node.paths).reset_bug(True) != "no"
         self.drift = DriftWatch(node, self._reader, request_pass, may_reset)
         self._scaler = Scaler(node, self._reader)
-        self.record = node.records.peek()
+        self._text = EMPTY
+        self.record = EMPTY.record()
         self._record_data: bytes | None = b""
         self._cgroups: set[str] = set()
         self._seen: dict[str, object] = {}
@@ -60,12 +63,12 @@ class Ticker:
         pods = self.record["pods"]
         resizing = [
             uid
-            for uid, pod in pods.items()
+            for uid, pod in giving_way(pods.items())
             if pod["resizing_until"] or is_reallocated(pod, allocations.get(uid))
         ]
         if resizing:
             self._request_pass()
-            with self._node.records.locked_or_not(0.5) as transaction:
+            with self._node.records.locked_or_not(0.5, resizing) as transaction:
                 self._node.writer.settle(transaction, resizing)
 
     def _follow_record(self) -> None:
@@ -77,9 +80,13 @@ class Ticker:
             # The next pass writes it again from memory; until then we go on with our copy.
             self._request_pass()
             return
-        self.record = self._node.records.peek()
+        text = split_record(data) or EMPTY
+        changed = text.pods_unlike(self._text)
+        unchanged = {uid: pod for uid, pod in self.record["pods"].items() if uid not in changed}
+        self._text, self.record = text, text.record(changed)
+        self.record["pods"] |= unchanged
         self._scaler.follow(self.record)
-        cgroups = {cgroup for pod in self.record["pods"].values() for cgroup in cgroups_of(pod)}
+        cgroups = {cgroup for pod in giving_way(self.record["pods"].values()) for cgroup in cgroups_of(pod)}
         if self._cgroups - cgroups:
             self._reader.close_files()
         self._cgroups = cgroups

@@ -30,6 +30,16 @@ class Counters(NamedTuple):
     usage_us: int | None
 
 
+def parse_bandwidth(text: bytes) -> Bandwidth:
+    """From quota, period and, where there is one, burst."""
+    try:
+        quota, period, *burst = text.split()
+        limited = quota not in (b"max", b"-1")
+        return Bandwidth(int(quota) if limited else None, int(period), int(burst[0]) if burst else None)
+    except ValueError:
+        raise OSError(errno.EINVAL, "its quota or burst is not a number") from None
+
+
 def vanished(error: OSError) -> bool:
     return error.errno in _VANISHED
 
@@ -70,11 +80,7 @@ class CpuController:
         burst = self._read(cgroup, self._burst_file)
         if len(fields) != 2 or (burst is None and self._read(cgroup, self._quota_file) is None):
             return None
-        try:
-            quota = None if fields[0] in (b"max", b"-1") else int(fields[0])
-            return Bandwidth(quota, int(fields[1]), None if burst is None else int(burst))
-        except ValueError:
-            raise OSError(errno.EINVAL, "its quota or burst is not a number") from None
+        return parse_bandwidth(b" ".join([*fields, burst or b""]))
 
     def counters(self, cgroup: str) -> Counters | None:
         words = (self._read(cgroup, "cpu.stat") or b"").split()
@@ -133,29 +139,6 @@ class CpuController:
             os.write(descriptor, value.encode() + b"\n")
         finally:
             os.close(descriptor)
-
-
-class PollingController(CpuController):
-    """Keeps files open between reads, which is most of the cost of reading them. For one thread."""
-
-    def __init__(self, controller: CpuController) -> None:
-        super().__init__(controller.mount, controller.unified)
-        self._descriptors: dict[str, int] = {}
-
-    def close_files(self) -> None:
-        """An open file keeps a removed cgroup in kernel memory, so call this when the set changes."""
-        while self._descriptors:
-            os.close(self._descriptors.popitem()[1])
-
-    def _read_file(self, path: str) -> bytes:
-        descriptor = self._descriptors.get(path)
-        if descriptor is None:
-            descriptor = self._descriptors[path] = os.open(path, os.O_RDONLY)
-        try:
-            return os.pread(descriptor, 4096, 0)
-        except OSError:
-            os.close(self._descriptors.pop(path))
-            raise
 
 
 def _number(text: bytes | None, divisor: int = 1) -> int | None:

@@ -5,6 +5,7 @@ The format is internal to kubelet, so any shape we do not know counts as no file
 
 from __future__ import annotations
 
+import functools
 import json
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from ..files import fingerprint, read_text
 from ..model import millicores
 
 ALLOCATED, ACTUATED = "/allocated_pods_state", "/actuated_pods_state"
+# The runtime may be waiting while we parse, and most limits on a node are alike.
+_millicores = functools.lru_cache(maxsize=512)(millicores)
 
 
 class Allocation(NamedTuple):
@@ -39,7 +42,7 @@ def parse_allocations(text: str) -> dict[str, Allocation] | None:
 
 def _cpu_limit(resources: Any) -> int | None:
     limit = ((resources or {}).get("limits") or {}).get("cpu")
-    milli = 0 if limit is None else millicores(limit)
+    milli = 0 if limit is None else _millicores(limit)
     if milli is None:
         raise ValueError("not a CPU quantity")
     return milli or None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..model import Pod
 from ..policy.decide import Decision
 from ..policy_store import PolicyInForce
+from ..right_of_way import giving_way
 from .node import Node
 from .observe import Observation
 from .record import Record
@@ -29,7 +30,7 @@ def find_warnings(
         warnings["runtime"] = (
             "the runtime lists no pods, yet there are pod cgroups: is it the one kubelet uses?"
         )
-    for pod, pod_decisions in decisions:
+    for pod, pod_decisions in giving_way(decisions):
         name = f"{pod.namespace}/{pod.name}"
         if error := next((d.annotation_error for d in pod_decisions if d.annotation_error), None):
             warnings[f"annotation {pod.uid}"] = f"{name}: {error}; the rules apply instead"

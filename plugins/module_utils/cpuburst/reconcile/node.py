@@ -14,12 +14,13 @@ from ..paths import NodePaths
 from ..policy.decide import Decision, decide
 from ..policy.schema import Policy
 from ..policy_store import PolicyStore
+from ..right_of_way import giving_way
 from ..runtime.cri import Cri
 from ..runtime.discovery import find_runtime, socket_of
 from ..settings import Settings, load_settings
 from .live_metadata import LiveMetadata, refreshed
-from .record import RecordStore, is_locked
 from .signals import SignalBoard
+from .store import RecordStore, is_locked
 from .writer import Writer
 
 
@@ -71,4 +72,4 @@ class Node:
 
     def decide(self, policy: Policy, pods: list[Pod]) -> list[tuple[Pod, list[Decision]]]:
         metadata = self.live_metadata.read() if self.settings.api_server else {}
-        return [(pod, decide(policy, refreshed(pod, metadata))) for pod in pods]
+        return [(pod, decide(policy, refreshed(pod, metadata))) for pod in giving_way(pods)]

@@ -10,6 +10,7 @@ from ..cgroup.controller import CpuController
 from ..cgroup.layout import Layout
 from ..host.allocation import Allocation
 from ..model import Container, Pod, is_sandbox_handler
+from ..right_of_way import giving_way
 from ..runtime.cri import EXITED, RUNNING, Cri, ListedContainer
 from .record import Entry, Record
 from .resize import allocated_us
@@ -48,7 +49,7 @@ def observe(
             live.setdefault(sandboxes[item.sandbox_id].uid, []).append(item)
 
     pods = []
-    for uid, items in live.items():
+    for uid, items in giving_way(live.items()):
         entries = record["pods"][uid]["cgroups"] if uid in record["pods"] else {}
         limit_of = _cached_limits(cri, record["limits"], allocations.get(uid))
         pod = locate(

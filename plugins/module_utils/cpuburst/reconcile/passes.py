@@ -10,6 +10,7 @@ from ..errors import RuntimeUnavailable
 from ..model import Pod
 from ..policy.decide import Decision
 from ..policy_store import PolicyInForce
+from ..right_of_way import giving_way
 from .findings import dormant_keys, find_warnings
 from .grants import enter_decisions, withdraw
 from .node import Node
@@ -53,7 +54,7 @@ def enter(node: Node, record: Record, observation: Observation | None) -> Pass:
     seen = observation or Observation([], set(), record["generation"])
     decisions = node.decide(in_force.policy, seen.pods)
     overtaken = {uid for uid, pod in record["pods"].items() if pod["generation"] > seen.generation}
-    for pod, pod_decisions in decisions:
+    for pod, pod_decisions in giving_way(decisions):
         if pod.uid not in overtaken:
             enter_decisions(record, pod, pod_decisions, whole_pod=True)
     agent_is_gone = not node.agent_is_running()
@@ -61,12 +62,6 @@ def enter(node: Node, record: Record, observation: Observation | None) -> Pass:
         withdraw(record, uid, seen.exited)
         if agent_is_gone:
             entry["lent_us"].clear()
-    record["limits"] = {
-        container.id: container.limit_us
-        for pod in seen.pods
-        for container in pod.containers
-        if container.id and container.limit_us and container.limit_from_runtime
-    }
     state = "disabled" if is_disabled(node.paths) else "active" if observation else "waiting"
     return Pass(state, in_force, decisions, [], [], bool(overtaken))
 
@@ -74,7 +69,8 @@ def enter(node: Node, record: Record, observation: Observation | None) -> Pass:
 def apply(node: Node) -> Pass:
     if is_disabled(node.paths):
         return Pass("disabled", None, [], [], undo(node))
-    record = node.records.peek()
+    text = node.records.peek_text()
+    record = text.record()
     # What must not wait for the policy or the runtime, either of which may fail.
     make_room(node, record)
     if _raised_pods(record) and not node.agent_is_running():
@@ -83,34 +79,70 @@ def apply(node: Node) -> Pass:
     try:
         observation = look(node, record)
     except RuntimeUnavailable:
-        with node.records.locked(LOCK_WAIT_S), contextlib.suppress(OSError):
+        with node.records.locked(LOCK_WAIT_S, ()), contextlib.suppress(OSError):
             node.policies.keep_as_last_good(in_force)
         raise
 
-    with node.records.locked(LOCK_WAIT_S) as transaction:
-        record = transaction.record
-        result = enter(node, record, observation)
-        failures = node.writer.settle(transaction, list(record["pods"]))
-        warnings = find_warnings(node, result.policy, result.decisions, record, observation)
+    # A rehearsal on our own copy finds the pods that need the lock, for which the runtime may be waiting.
+    result = enter(node, record, observation)
+    signals = node.board.read()
+    due = {
+        uid for uid, pod in giving_way(record["pods"].items()) if node.writer.has_work(pod, signals.of(uid))
+    }
+    due |= text.replacing(text.pods, record).pods_unlike(text)
+    limits = runtime_limits(observation)
+
+    warnings = {}
+    with node.records.locked(LOCK_WAIT_S, due) as transaction:
+        due |= transaction.text.pods_unlike(text)
+        transaction.include(due)
+        seen = observation and observation._replace(pods=[pod for pod in observation.pods if pod.uid in due])
+        final = enter(node, transaction.record, seen)
+        transaction.record["limits"] = limits
+        failures = node.writer.settle(transaction, list(transaction.record["pods"]))
         try:
-            node.policies.keep_as_last_good(result.policy or in_force)
+            node.policies.keep_as_last_good(final.policy or in_force)
         except OSError as error:
             warnings["last good"] = f"{node.paths.last_good_policy} cannot be written: {error.strerror}"
-        for key in sorted(warnings.keys() - set(record["logged"])):
-            log.warning("%s", warnings[key])
-        record["logged"] = sorted(warnings.keys() | dormant_keys(record["logged"], observation))
     if transaction.error and not failures:
         log.error("%s", transaction.error)
         failures.append(transaction.error)
-    return result._replace(warnings=list(warnings.values()), failures=failures)
+
+    unchanged = {uid: pod for uid, pod in record["pods"].items() if uid not in due}
+    record = transaction.record
+    record["pods"] |= unchanged
+    warnings = find_warnings(node, final.policy, result.decisions, record, observation) | warnings
+    _log_once(node, warnings, record["logged"], observation)
+    return final._replace(decisions=result.decisions, warnings=list(warnings.values()), failures=failures)
+
+
+def runtime_limits(observation: Observation | None) -> dict[str, int]:
+    return {
+        container.id: container.limit_us
+        for pod in (observation.pods if observation else ())
+        for container in pod.containers
+        if container.id and container.limit_us and container.limit_from_runtime
+    }
+
+
+def _log_once(node: Node, warnings: dict[str, str], logged: list[str], seen: Observation | None) -> None:
+    if set(logged) == warnings.keys() | dormant_keys(logged, seen):
+        return
+    with node.records.locked_or_not(1, ()) as transaction:
+        logged = transaction.record["logged"]
+        for key in sorted(warnings.keys() - set(logged)):
+            log.warning("%s", warnings[key])
+        transaction.record["logged"] = sorted(warnings.keys() | dormant_keys(logged, seen))
 
 
 def make_room(node: Node, record: Record) -> None:
     """Lowers burst for a resize at once: kubelet is already waiting, and the runtime may be slow."""
     allocations = node.allocation_file.read() or {}
-    resizing = [uid for uid, pod in record["pods"].items() if is_reallocated(pod, allocations.get(uid))]
+    resizing = [
+        uid for uid, pod in giving_way(record["pods"].items()) if is_reallocated(pod, allocations.get(uid))
+    ]
     if resizing:
-        with node.records.locked_or_not(1) as transaction:
+        with node.records.locked_or_not(1, resizing) as transaction:
             node.writer.settle(transaction, resizing)
 
 

@@ -8,9 +8,10 @@ from typing import Callable
 
 from ..cgroup.controller import Bandwidth, CpuController, vanished
 from . import ledger
-from .record import PodRecord, Transaction
+from .record import PodRecord
 from .resize import note_resize
 from .signals import PodSignals, SignalBoard
+from .store import Transaction
 from .targets import Target, pod_targets
 
 log = logging.getLogger("cpuburst")
@@ -49,6 +50,14 @@ class Writer:
         targets = pod_targets(pod, live, signals, may_raise)
         ledger.before_writing(pod, targets, signals)
         return targets
+
+    def has_work(self, pod: PodRecord, signals: PodSignals) -> bool:
+        """Whether `settle` would write or fail. If not, the pod's record is now as that would leave it."""
+        targets = self.plan(pod, signals)
+        if pod["failures"] or any(target.differs for target in targets):
+            return True
+        ledger.after_writing(pod, targets, signals)
+        return not (pod["grants"] or pod["cgroups"])
 
     def settle(self, transaction: Transaction, uids: Iterable[str], may_raise: bool = False) -> list[str]:
         """Returns the failures. Only the agent's scaler may raise a quota."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..errors import CallRefused, RuntimeUnavailable, WireError
 from ..model import ANNOTATION_PREFIXES, DEFAULT_PERIOD_US, Pod
+from ..right_of_way import giving_way
 from .grpc import GrpcConnection
 from .protobuf import Message, encode
 
@@ -67,7 +68,8 @@ class Cri:
     def sandboxes(self) -> dict[str, Pod]:
         """By sandbox id, oldest first: a pod that was restarted has several."""
         pods = {}
-        for item in sorted(self._call("ListPodSandbox").children(1), key=lambda item: item.integer(4)):
+        listed = self._call("ListPodSandbox").children(1)
+        for item in giving_way(sorted(listed, key=lambda item: item.integer(4))):
             metadata = item.child(2)
             pods[item.text(1)] = Pod(
                 uid=metadata.text(2),
@@ -82,7 +84,7 @@ class Cri:
     def containers(self) -> list[ListedContainer]:
         return [
             ListedContainer(item.text(1), item.text(2), item.child(3).text(1), item.integer(6))
-            for item in self._call("ListContainers").children(1)
+            for item in giving_way(self._call("ListContainers").children(1))
         ]
 
     def running_container_ids(self) -> set[str]:

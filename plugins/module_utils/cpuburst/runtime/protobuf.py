@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..errors import WireError
+from ..right_of_way import giving_way
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
@@ -85,7 +86,7 @@ class Message:
         return message
 
     def children(self, number: int) -> list[Message]:
-        return [Message(chunk) for chunk in self._chunks.get(number, ())]
+        return [Message(chunk) for chunk in giving_way(self._chunks.get(number, ()))]
 
     def text_map(self, number: int, key_prefixes: tuple[str, ...] = ("",)) -> dict[str, str]:
         entries = ((entry.text(1), entry) for entry in self.children(number))

@@ -1,0 +1,82 @@
+"""Reads the same cgroups again and again, cheaply."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from os import pread
+
+from .controller import Bandwidth, CpuController, parse_bandwidth
+
+_USAGE, _THROTTLED = re.compile(rb"usage_usec (\d+)"), re.compile(rb"nr_throttled (\d+)")
+_parse_bandwidth = functools.lru_cache(maxsize=4096)(parse_bandwidth)
+
+
+class PollingController(CpuController):
+    """Keeps files open between reads, which is most of the cost of reading them. For one thread."""
+
+    def __init__(self, controller: CpuController) -> None:
+        super().__init__(controller.mount, controller.unified)
+        self._descriptors: dict[str, int] = {}
+        # By cgroup, once the long way has read it whole.
+        self._bandwidth_files: dict[str, list[int]] = {}
+        self._counter_files: dict[str, list[int]] = {}
+
+    def close_files(self) -> None:
+        """An open file keeps a removed cgroup in kernel memory, so call this when the set changes."""
+        for path in list(self._descriptors):
+            self._close(path)
+
+    def bandwidth(self, cgroup: str) -> Bandwidth | None:
+        try:
+            return _parse_bandwidth(b" ".join([pread(file, 64, 0) for file in self._bandwidth_files[cgroup]]))
+        except (KeyError, OSError):
+            live = super().bandwidth(cgroup)
+        if live:
+            names = (self._quota_file, "cpu.cfs_period_us", self._burst_file)
+            self._bandwidth_files[cgroup] = self._open_ones([f"{cgroup}/{name}" for name in names])
+        return live
+
+    def activity(self, cgroup: str) -> tuple[int, int] | None:
+        """Microseconds used and periods throttled, or None: one that cannot be read holds up no other."""
+        try:
+            files = self._counter_files[cgroup]
+            stat = pread(files[0], 1024, 0)
+            if throttled := _THROTTLED.search(stat):
+                if len(files) > 1:
+                    return int(pread(files[1], 64, 0)) // 1000, int(throttled[1])
+                if usage := _USAGE.search(stat):
+                    return int(usage[1]), int(throttled[1])
+        except (KeyError, OSError, ValueError):
+            pass
+        try:
+            counters = self.counters(cgroup)
+        except OSError:
+            return None
+        if counters is None:
+            return None
+        self._counter_files[cgroup] = self._open_ones(
+            [f"{cgroup}/cpu.stat", f"{cgroup}/cpuacct.usage", f"../cpuacct/{cgroup}/cpuacct.usage"]
+        )
+        return counters.usage_us or 0, counters.throttled_periods or 0
+
+    def _open_ones(self, files: list[str]) -> list[int]:
+        paths = [f"{self.mount}/{file}" for file in files]
+        return [self._descriptors[path] for path in paths if path in self._descriptors]
+
+    def _close(self, path: str) -> None:
+        # The number will be reused for another file.
+        self._bandwidth_files.clear()
+        self._counter_files.clear()
+        os.close(self._descriptors.pop(path))
+
+    def _read_file(self, path: str) -> bytes:
+        descriptor = self._descriptors.get(path)
+        if descriptor is None:
+            descriptor = self._descriptors[path] = os.open(path, os.O_RDONLY)
+        try:
+            return pread(descriptor, 4096, 0)
+        except OSError:
+            self._close(path)
+            raise
