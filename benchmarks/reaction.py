@@ -1,21 +1,17 @@
-"""How long the product takes to react, on a real guest. Prints JSON, in seconds."""
+"""How long the product takes to react, on a real guest. In seconds."""
 
 from __future__ import annotations
 
-import json
 import random
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from lab.binaries import DEFAULT_KUBERNETES
 from lab.cluster import Cluster, Pod
 from lab.commands import progress
 from lab.errors import LabError
 from lab.expectations import agent_status, stopped, wait_for_burst, wait_for_quota
-from lab.fleet import temporary_guests
 from lab.node import Node, inventory_hosts
 from lab.playbook import run_playbook
 from lab.target import Target
@@ -25,6 +21,9 @@ from lab.workload import PROGRAM_ON_NODE
 SAMPLES = 3
 VARIABLES = {
     "burst_kubeconfig": "/etc/kubernetes/kubelet.conf",
+    # As on a node with NRI off, whatever an earlier part did to containerd.
+    "burst_nri_socket": "/run/no-nri.sock",
+    "cpuburst_manage_nri": False,
     "burst_policy": {
         "rules": [{"match": {"pods": "scaled"}, "max_quota": "300%"}, {"match": "all"}],
         "annotations": {"namespaces": "*"},
@@ -43,11 +42,6 @@ while open(path).read().split()[0] != wanted and time.monotonic() < began + 60:
     time.sleep(0.01)
 print(time.monotonic() - began)
 """
-# Runs as a container's first command; the clock is in hundredths of a second.
-AWAIT_BURST = (
-    "read began _ </proc/uptime; until read burst </sys/fs/cgroup/cpu.max.burst && [ $burst != 0 ];"
-    " do usleep 10000; done; read ended _ </proc/uptime; echo $began $ended; exec workload"
-)
 
 
 def on_guest(node: Node, action: str, path: str, wanted: int) -> float:
@@ -59,14 +53,6 @@ def from_here(action: Callable[[], object], node: Node, path: str, wanted: int) 
     began = time.monotonic()
     wait_for(lambda: node.sh(f"cat {path}").split()[0] == str(wanted), interval=0.02)
     return time.monotonic() - began
-
-
-def starts(cluster: Cluster) -> Iterator[float]:
-    for number in range(SAMPLES):
-        pod = cluster.pod(f"start-{number}", limit="500m", command=AWAIT_BURST)
-        began, ended = map(float, wait_for(pod.logs).split())
-        pod.delete(wait=False)
-        yield ended - began
 
 
 def repairs(pod: Pod) -> Iterator[float]:
@@ -140,7 +126,7 @@ def measure(target: Target) -> dict[str, Any]:
     progress("Measuring the path unit")
     with stopped(node, "cpuburst-agent"):
         results["downsize_path_unit"] = list(downsizes(plain))
-        results["start_path_unit"] = list(starts(cluster))
+    cluster.remove_pods()
     return {
         name: {
             "median": round(statistics.median(values), 2),
@@ -149,9 +135,3 @@ def measure(target: Target) -> dict[str, Any]:
         }
         for name, values in results.items()
     }
-
-
-if __name__ == "__main__":
-    with temporary_guests(["trixie"], DEFAULT_KUBERNETES) as fresh:
-        json.dump(measure(fresh), sys.stdout, indent=2)
-    print()

@@ -2,6 +2,8 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,7 +17,9 @@ static const char USAGE[] =
     "       workload serve [PORT]                 HTTP, port 8080; GET /?ms=60 burns 60 ms\n"
     "       workload spike MS EVERY_MS [THREADS]  each thread burns MS in every EVERY_MS\n"
     "       workload burn [THREADS]               burn all the time\n"
-    "       workload load IP PORT MS COUNT EVERY_MS  send requests; print latencies in ms as JSON\n";
+    "       workload load IP PORT MS COUNT EVERY_MS  send requests; print latencies in ms as JSON\n"
+    "       workload replay                       the same for lines of `DUE_MS IP MS` on standard input\n"
+    "       workload await-burst                  print the ms until this container has burst (cgroup v2)\n";
 
 static long work_ms, every_ms;
 static double start_ms;
@@ -87,7 +91,7 @@ static void serve(long port) {
     int listener = socket(AF_INET, SOCK_STREAM, 0), on = 1;
     setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
     address.sin_port = htons(port);
-    if (bind(listener, (void *)&address, sizeof address) || listen(listener, 128)) die("listen");
+    if (bind(listener, (void *)&address, sizeof address) || listen(listener, 1024)) die("listen");
     for (int i = 0; i < 16; i++) spawn(answer_requests, listener);
     puts("listening");
     fflush(stdout);
@@ -139,6 +143,97 @@ static void load(long count) {
     puts("]");
 }
 
+enum { MOST_REQUESTS = 100000, MOST_OPEN = 1000, PATIENCE_MS = 60000 };
+
+struct request {
+    double due_ms, latency_ms;
+    struct in_addr host;
+    long work_ms;
+};
+
+static void fail(const char *why) {
+    fprintf(stderr, "%s\n", why);
+    exit(1);
+}
+
+static long read_schedule(struct request *requests) {
+    char host[16];
+    for (long count = 0; count < MOST_REQUESTS; count++) {
+        struct request *next = &requests[count];
+        int fields = scanf("%lf %15s %ld", &next->due_ms, host, &next->work_ms);
+        if (fields == EOF) return count;
+        if (fields != 3 || !inet_aton(host, &next->host)) usage();
+        if (count && next->due_ms < next[-1].due_ms) fail("the schedule is not in order");
+    }
+    fail("the schedule is too long");
+    return 0;
+}
+
+static int open_request(const struct request *request) {
+    char text[64];
+    int server = socket(AF_INET, SOCK_STREAM, 0);
+    address.sin_addr = request->host;
+    address.sin_port = htons(8080);
+    if (connect(server, (void *)&address, sizeof address)) die("connect");
+    int size = snprintf(text, sizeof text, "GET /?ms=%ld HTTP/1.0\r\n\r\n", request->work_ms);
+    if (send(server, text, size, MSG_NOSIGNAL) != size) die("send");
+    return server;
+}
+
+static void read_reply(int server) {
+    char text[256] = "";
+    if (read(server, text, sizeof text - 1) < 0) die("read");
+    if (!strstr(text, " 200 ")) fail("a request was not answered with 200");
+    close(server);
+}
+
+/* One thread, as starting one for each request would cost an emulated guest more than the request. */
+static void replay(void) {
+    static struct request requests[MOST_REQUESTS], *asked[MOST_OPEN];
+    static struct pollfd sockets[MOST_OPEN];
+    long count = read_schedule(requests), sent = 0, waiting = 0;
+    start_ms = now_ms(CLOCK_MONOTONIC);
+    while (sent < count || waiting) {
+        double wait_ms = PATIENCE_MS;
+        if (sent < count) wait_ms = start_ms + requests[sent].due_ms - now_ms(CLOCK_MONOTONIC);
+        long long ns = wait_ms > 0 ? wait_ms * 1e6 : 0;
+        int ready = ppoll(sockets, waiting, &(struct timespec){ns / 1000000000, ns % 1000000000}, NULL);
+        if (ready < 0) die("ppoll");
+        if (!ready && sent == count) fail("a request timed out");
+        double elapsed_ms = now_ms(CLOCK_MONOTONIC) - start_ms;
+        for (long i = waiting - 1; i >= 0; i--) {
+            if (!sockets[i].revents) continue;
+            asked[i]->latency_ms = elapsed_ms - asked[i]->due_ms;
+            read_reply(sockets[i].fd);
+            sockets[i] = sockets[--waiting];
+            asked[i] = asked[waiting];
+        }
+        if (sent < count && requests[sent].due_ms <= elapsed_ms) {
+            if (waiting == MOST_OPEN) fail("too many requests are unanswered");
+            asked[waiting] = &requests[sent++];
+            sockets[waiting] = (struct pollfd){.fd = open_request(asked[waiting]), .events = POLLIN};
+            waiting++;
+        }
+    }
+    putchar('[');
+    for (long i = 0; i < count; i++) printf("%s%.2f", i ? ", " : "", requests[i].latency_ms);
+    puts("]");
+}
+
+/* Prints exactly 0 only if the first look finds burst. */
+static void await_burst(void) {
+    int file = open("/sys/fs/cgroup/cpu.max.burst", O_RDONLY);
+    for (double waited_ms = 0;; waited_ms = now_ms(CLOCK_MONOTONIC) - start_ms) {
+        char first_digit;
+        if (pread(file, &first_digit, 1, 0) != 1) die("cpu.max.burst");
+        if (first_digit != '0') {
+            printf("%.0f\n", waited_ms);
+            return;
+        }
+        usleep(20000);
+    }
+}
+
 static void quit(int signal_number) {
     (void)signal_number;
     _exit(0);
@@ -164,6 +259,12 @@ int main(int argc, char **argv) {
         work_ms = number(argv[4]);
         every_ms = number(argv[6]);
         load(number(argv[5]));
+        return 0;
+    } else if (!strcmp(mode, "replay") && argc == 2) {
+        replay();
+        return 0;
+    } else if (!strcmp(mode, "await-burst") && argc == 2) {
+        await_burst();
         return 0;
     } else if (argc > 1) {
         usage();

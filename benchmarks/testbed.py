@@ -1,0 +1,71 @@
+"""A guest with the product installed, on which a pod's label chooses what it gets from us."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from lab.cluster import Cluster
+from lab.commands import progress
+from lab.errors import LabError
+from lab.expectations import wait_for_nri
+from lab.node import Node, inventory_hosts
+from lab.playbook import run_playbook
+from lab.target import Target
+
+BURST, SCALING = "burst", "scaling"
+POLICY = {
+    "rules": [
+        {"name": BURST, "match": {"labels": f"arm={BURST}"}},
+        {"name": SCALING, "match": {"labels": f"arm={SCALING}"}, "max_quota": "300%"},
+    ]
+}
+AGENT, TIMER = "cpuburst-agent", "cpuburst.timer"
+ONESHOT_UNITS = ("cpuburst.path", TIMER, "cpuburst.service")
+
+_RIVALS_UNIT, _RIVALS_FOLDER = "lab-rivals", "/run/lab-rivals"
+
+
+@contextmanager
+def provisioned(target: Target) -> Iterator[Cluster]:
+    """Pods are removed afterwards."""
+    cluster = Cluster(_install(target), target)
+    try:
+        yield cluster
+    finally:
+        cluster.remove_pods()
+
+
+@cache
+def _install(target: Target) -> Node:
+    progress("Running the playbook cpuburst.node.site")
+    variables = {"burst_policy": POLICY, "containerd_nri_restart": True, "containerd_nri_required": True}
+    site = run_playbook(target, "cpuburst.node.site", variables)
+    if site.rc:
+        raise LabError(f"the playbook failed:\n{site.output}")
+    node = Node(inventory_hosts(target)[0], target)
+    wait_for_nri(node)
+    return node
+
+
+@contextmanager
+def rivals(node: Node, *, home_made: Sequence[str], koordinator: Sequence[str] = ()) -> Iterator[None]:
+    """Run the home-made loop on these pod cgroups, and the model on these container cgroups."""
+    for source in (Path(__file__).parent / "rivals").glob("*.py"):
+        node.put(f"{_RIVALS_FOLDER}/benchmarks/rivals/{source.name}", source.read_text())
+    arguments = shlex.join(["--home-made", *home_made, "--koordinator", *koordinator])
+    node.sh(
+        f"systemd-run --collect --unit={_RIVALS_UNIT} --working-directory={_RIVALS_FOLDER}"
+        f" python3 -m benchmarks.rivals {arguments}"
+    )
+    try:
+        yield
+        if node.run(f"systemctl is-active {_RIVALS_UNIT}").rc:
+            raise LabError(
+                f"the rivals' loops ended early:\n{node.sh(f'journalctl -n 20 -u {_RIVALS_UNIT}')}"
+            )
+    finally:
+        node.run(f"systemctl stop {_RIVALS_UNIT}; rm -r {_RIVALS_FOLDER}")

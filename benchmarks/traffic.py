@@ -1,0 +1,111 @@
+"""HTTP services in pods, and blocks of requests to them. A block is one SSH command, so nothing polls."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lab import cgroups
+from lab.cluster import Cluster
+from lab.manifests import pod_manifest
+from lab.node import Node
+from lab.waiting import wait_for
+from lab.workload import PROGRAM_ON_NODE
+
+from benchmarks.rivals.cgroup import busy_and_total
+
+_SEPARATOR = "====="
+# Lets the SSH command's own start die down.
+_SETTLE_MS = 100
+
+
+@dataclass(frozen=True)
+class Service:
+    node: Node
+    ip: str
+    uid: str
+    container_ids: Mapping[str, str]
+
+    def cgroups(self) -> cgroups.PodCgroups:
+        return cgroups.parse(self.node.sh(cgroups.read_command(self.uid)), self.container_ids)
+
+
+class Stream(NamedTuple):
+    service: Service
+    work_ms: int
+    groups: Sequence[Sequence[float]]  # Of arrival times.
+
+
+@dataclass(frozen=True)
+class Block:
+    """What the first stream saw, and what the watched service's cgroups did meanwhile."""
+
+    latencies: list[list[float]]
+    node_load: float
+    before: cgroups.PodCgroups
+    after: cgroups.PodCgroups
+
+    def record(self) -> dict[str, Any]:
+        before, after = self.before.container, self.after.container
+        return {
+            "latencies": self.latencies,
+            "node_load": self.node_load,
+            "used_ms": (after.stat["usage_usec"] - before.stat["usage_usec"]) / 1000,
+            "container_throttled": after.throttled - before.throttled,
+            "pod_throttled": self.after.pod.throttled - self.before.pod.throttled,
+            "quota_before_us": before.quota,
+            "quota_after_us": after.quota,
+        }
+
+
+def start_services(cluster: Cluster, resources: Mapping[str, Mapping[str, Any]]) -> dict[str, Service]:
+    """A warmed-up pod for each name, which is also its label `arm`."""
+    pods = {
+        name: cluster.apply(
+            pod_manifest(name.replace("_", "-"), labels={"arm": name}, command=["workload", "serve"], **each),
+            wait=False,
+        )
+        for name, each in resources.items()
+    }
+    services = {}
+    for name, pod in pods.items():
+        pod.wait_running()
+        wait_for(pod.logs, until=lambda text: "listening" in text, what=f"{pod} to listen")
+        services[name] = Service(cluster.node, pod.ip, pod.uid, pod.container_ids())
+    # Each thread's first request pays for page faults, and for translation when emulated.
+    warm_up = [Stream(service, 1, [range(0, 2000, 60)]) for service in services.values()]
+    play(warm_up, watch=warm_up[0].service)
+    return services
+
+
+def play(streams: Sequence[Stream], watch: Service) -> Block:
+    """Raises AssertionError if any request fails."""
+    requests = sorted(
+        (due_ms, stream, group)
+        for stream, each in enumerate(streams)
+        for group, times in enumerate(each.groups)
+        for due_ms in times
+    )
+    lines = "".join(
+        f"{due_ms + _SETTLE_MS:.1f} {streams[stream].service.ip} {streams[stream].work_ms}\n"
+        for due_ms, stream, _group in requests
+    )
+    read_cgroups, read_node = cgroups.read_command(watch.uid), "read -r line </proc/stat; echo $line"
+    # At real-time priority, so that the client's own wait for a CPU is not counted as latency.
+    replay = f"chrt --fifo 1 {PROGRAM_ON_NODE} replay <<END || exit\n{lines}END"
+    script = f"\necho {_SEPARATOR}\n".join([read_cgroups, read_node, replay, read_node, read_cgroups])
+    before, node_before, replies, node_after, after = watch.node.sh(script).split(f"\n{_SEPARATOR}\n")
+
+    latencies: list[list[float]] = [[] for _group in streams[0].groups]
+    for (_due_ms, stream, group), latency in zip(requests, json.loads(replies)):
+        if stream == 0:
+            latencies[group].append(latency)
+    busy, total = (new - old for old, new in zip(busy_and_total(node_before), busy_and_total(node_after)))
+    return Block(
+        latencies,
+        busy / total,
+        cgroups.parse(before, watch.container_ids),
+        cgroups.parse(after, watch.container_ids),
+    )

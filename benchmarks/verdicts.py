@@ -1,0 +1,38 @@
+"""A target, judged."""
+
+from __future__ import annotations
+
+from typing import Any
+
+Verdict = dict[str, Any]
+
+
+def verdict(target: str, met: bool, figure: float | None, limit: float, **details: object) -> Verdict:
+    return {
+        "target": target,
+        "verdict": "met" if met else "missed",
+        "figure": figure,
+        "limit": limit,
+        **details,
+    }
+
+
+def ratio_at_most(target: str, ratio: dict[str, float], limit: float) -> Verdict:
+    return verdict(
+        target, ratio["value"] <= limit, ratio["value"], limit, interval=[ratio["low"], ratio["high"]]
+    )
+
+
+def ratio_at_most_or_unclear(target: str, ratio: dict[str, float], limit: float) -> Verdict:
+    """Also met if the interval includes 1, so that no difference is shown. `met_by` says which it was."""
+    judged = ratio_at_most(target, ratio, limit)
+    if judged["verdict"] == "met":
+        return judged | {"met_by": "figure"}
+    return judged | {"verdict": "met", "met_by": "interval"} if ratio["low"] <= 1 else judged
+
+
+def down_by(target: str, before: int, after: int, percent: float) -> Verdict:
+    """Missed if there was nothing to lower, as the run then shows nothing."""
+    fall = 100 * (before - after) / before if before else None
+    figure = None if fall is None else round(fall, 1)
+    return verdict(target, fall is not None and fall >= percent, figure, percent, before=before, after=after)

@@ -1,0 +1,62 @@
+import random
+
+import pytest
+
+from benchmarks import estimates, verdicts
+
+
+@pytest.fixture(autouse=True)
+def fewer_draws(monkeypatch):
+    monkeypatch.setattr(estimates, "RESAMPLES", 200)
+
+
+def singles(values):
+    return [[value] for value in values]
+
+
+def width(estimate):
+    return estimate["high"] - estimate["low"]
+
+
+def test_percentiles_are_nearest_rank():
+    summary = estimates.describe(singles(range(200, 0, -1)))
+    assert (summary["p50_ms"]["value"], summary["p99_ms"]["value"], summary["samples"]) == (100, 198, 200)
+
+
+def test_the_interval_of_a_median_has_the_width_that_theory_gives():
+    # For 400 uniform samples over 1000: 2 * 1.96 * 1000 / (2 * sqrt(400)).
+    median = estimates.describe(singles(2.5 * step for step in range(400)))["p50_ms"]
+    assert median["low"] < 500 < median["high"]
+    assert width(median) == pytest.approx(98, rel=0.25)
+
+
+def test_requests_that_move_together_count_as_one():
+    spikes = [[level] * 25 for level in range(1, 41)]
+    apart = singles(value for spike in spikes for value in spike)
+    assert width(estimates.describe(spikes)["p50_ms"]) > 3 * width(estimates.describe(apart)["p50_ms"])
+
+
+def test_a_ratio_draws_the_same_groups_from_both_arms():
+    chance = random.Random(0)
+    floor = [[chance.uniform(1, 100) for _ in range(5)] for _ in range(30)]
+    doubled = [[2 * value for value in group] for group in floor]
+    assert estimates.describe(doubled, floor)["p99_ratio"] == {"value": 2, "low": 2, "high": 2}
+    with pytest.raises(ValueError, match="paired"):
+        estimates.describe(doubled[1:], floor)
+
+
+@pytest.mark.parametrize(
+    ("value", "low", "strict", "lenient"),
+    [(1.05, 1.02, "met", "met"), (1.2, 0.9, "missed", "met"), (1.2, 1.01, "missed", "missed")],
+)
+def test_ratio_verdicts(value, low, strict, lenient):
+    ratio = {"value": value, "low": low, "high": 2}
+    assert verdicts.ratio_at_most("", ratio, 1.05)["verdict"] == strict
+    assert verdicts.ratio_at_most_or_unclear("", ratio, 1.05)["verdict"] == lenient
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "wanted"), [(100, 1, "met"), (99, 1, "missed"), (0, 0, "missed")]
+)
+def test_a_fall_needs_something_to_fall_from(before, after, wanted):
+    assert verdicts.down_by("", before, after, 99)["verdict"] == wanted
