@@ -1,0 +1,5 @@
+---
+- name: Remove the product, as these tests are about the platform without it
+  ansible.builtin.import_playbook: cpuburst.node.uninstall
+  vars:
+    cpuburst_hosts: all

@@ -1,0 +1,7 @@
+---
+scenario:
+  name: questions
+  test_sequence:
+    - create
+    - converge
+    - verify
