@@ -25,22 +25,27 @@ def policies_in(document):
             yield from policies_in(child)
 
 
-def yaml_examples():
-    for path in [*CHECKOUT.glob("README.md"), *sorted(CHECKOUT.glob("docs/*.md"))]:
-        for n, block in enumerate(re.findall(r"```ya?ml\n(.*?)```", path.read_text(), re.DOTALL)):
-            yield f"{path.name}-{n}", textwrap.dedent(block)
-    for path in sorted(CHECKOUT.glob("inventories/**/*.yml")):
-        yield str(path.relative_to(CHECKOUT)), path.read_text()
+def policy_examples():
+    """Whatever looks like a policy, so that one in another shape fails and is not passed over."""
+    texts = {}
+    for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")]:
+        for n, block in enumerate(re.findall(r"```\w*\n(.*?)```", page.read_text(), re.DOTALL)):
+            texts[f"{page.relative_to(CHECKOUT)}-{n}"] = textwrap.dedent(block)
+    for path in [*CHECKOUT.glob("inventories/example/**/*.yml"), *CHECKOUT.glob("examples/**/*.yml")]:
+        texts[str(path.relative_to(CHECKOUT))] = path.read_text()
+    return [
+        pytest.param(text, id=name)
+        for name, text in sorted(texts.items())
+        if re.search(r'\b(burst_policy|rules|match|max_quota|exclude_namespaces)"?:', text)
+    ]
 
 
-@pytest.mark.parametrize(
-    "text", [pytest.param(text, id=name) for name, text in yaml_examples() if "burst_policy:" in text]
-)
+@pytest.mark.parametrize("text", policy_examples())
 def test_every_example_policy_is_valid(text):
     policies = list(policies_in(yaml.safe_load(text)))
     assert policies
     for policy in policies:
-        assert "{{" in policy or checked_policy(policy)[0].warnings == ()
+        assert checked_policy(policy)[0].warnings == ()
 
 
 def test_the_hash_ignores_order_and_layout():
