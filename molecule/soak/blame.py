@@ -1,0 +1,64 @@
+"""Tells failures that we caused from those that a full /run or a restart causes on any node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lab.manifests import Manifest
+
+# The kernel refuses a quota below the burst with EINVAL.
+_REFUSED_QUOTA = re.compile(r"(?i)(cpu\.max|cfs_quota_us).*invalid argument")
+_NRI_FAILED = re.compile(r"(?i)\bNRI\b.*(fail|error)")
+_FAILED_START = re.compile(
+    r"(?i)(RunPodSandbox|CreatePodSandbox|CreateContainer|StartContainer).*(fail|error)"
+)
+# A container that was starting when /run was full, or when containerd or kubelet went away.
+_THEIR_CAUSES = re.compile(r"(?i)no space left on device|context canceled|ttrpc: closed|code = Unavailable")
+
+
+class Ending(NamedTuple):
+    pod: str
+    container_id: str
+    cause: str
+
+
+def failed_starts(journal: str) -> list[str]:
+    return [line for line in journal.splitlines() if _FAILED_START.search(line)]
+
+
+def refused_quotas(journal: str) -> list[str]:
+    """Allowed during a resize, which is tried again: a frozen or dead agent makes room late."""
+    return [line for line in journal.splitlines() if _REFUSED_QUOTA.search(line)]
+
+
+def points_at_us(message: str) -> bool:
+    return bool(_REFUSED_QUOTA.search(message) or _NRI_FAILED.search(message))
+
+
+def their_cause(ending: Ending, journal: str) -> str | None:
+    """The evidence that it was not us. An ending without any counts as ours."""
+    starts = [line for line in failed_starts(journal) if ending.container_id in line]
+    if any(map(points_at_us, [ending.cause, *starts])):
+        return None
+    for text in (ending.cause, *starts):
+        if found := _THEIR_CAUSES.search(text):
+            return found[0]
+    # A starting containerd does this to a shim that lists no processes, before it loads NRI.
+    sandboxes = re.findall(rf"Name:{ending.pod},.* returns sandbox id \W+(\w+)", journal)
+    leaked = re.findall(r'cleaning leaked shim process" id=(\w+)', journal)
+    return "containerd removed its shim" if {ending.container_id, *sandboxes} & set(leaked) else None
+
+
+def endings(pod: Manifest) -> Iterator[Ending]:
+    """No container of the soak ends by itself."""
+    name = pod["metadata"]["name"]
+    if pod["status"]["phase"] == "Failed":
+        yield Ending(name, "no container", f"the pod failed: {pod['status'].get('message')}")
+    for status in pod["status"].get("containerStatuses", ()):
+        for ended in filter(None, (status[state].get("terminated") for state in ("state", "lastState"))):
+            container_id = ended.get("containerID", "").partition("://")[2] or "no container"
+            yield Ending(
+                name, container_id, f"{ended['reason']} {ended['exitCode']} {ended.get('message', '')}"
+            )

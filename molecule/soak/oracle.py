@@ -1,0 +1,65 @@
+"""What each cgroup must hold, from the pod's spec and the policy. Shares no code with the helper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from lab.cgroups import Cgroup, PodCgroups
+from lab.expectations import unit_property
+from lab.manifests import Manifest
+from lab.node import Node
+from soak.policies import Share
+from soak.shapes import FOREIGN_BURST
+
+
+def unfinished_resize(pod: Manifest) -> Iterator[str]:
+    for condition in pod["status"].get("conditions", ()):
+        if condition["type"].startswith("PodResize"):
+            yield f"{condition['type']} {condition.get('message', '')}"
+    wanted, reported = _limits(pod["spec"]["containers"]), _limits(pod["status"].get("containerStatuses", []))
+    if reported != wanted:
+        yield f"kubelet reports the limits {reported}, not {wanted}"
+
+
+def sum_of_limits(pod: Manifest) -> int | None:
+    limits = _limits(pod["spec"]["containers"]).values()
+    return sum(filter(None, limits)) if all(limits) else None
+
+
+def limit_known_to_systemd(node: Node, cgroup: Cgroup) -> int | None:
+    """Kubelet tells systemd before the kernel, and we never do: no write or burst of ours changes this."""
+    text = unit_property(node, cgroup.path.rpartition("/")[2], "CPUQuotaPerSecUSec")
+    if text == "infinity":
+        return None
+    return round(
+        float(text.removesuffix("ms")) * 100 if "ms" in text else float(text.removesuffix("s")) * 1e5
+    )
+
+
+def wrong_values(pod: Manifest, cgroups: PodCgroups, share: Share, pod_limit: int | None) -> Iterator[str]:
+    """`Share()` stands for a node without us."""
+    limits = _limits(pod["spec"]["containers"])
+    untouched = FOREIGN_BURST if pod["metadata"]["name"] == "legacy" else 0
+    bursts = {name: (limit or 0) * share.burst // 100 for name, limit in limits.items()}
+    for name, limit in limits.items():
+        yield from _compare(name, cgroups.containers[name], limit, share, bursts[name] or untouched)
+    yield from _compare("pod", cgroups.pod, pod_limit, share, min(sum(bursts.values()), pod_limit or 0))
+    inside = sum(each.quota or 0 for each in cgroups.containers.values())
+    # Raised values are made odd, so each may be off by one.
+    if pod_limit and pod_limit == sum_of_limits(pod) and abs((cgroups.pod.quota or 0) - inside) > len(limits):
+        yield f"pod has quota {cgroups.pod.quota}, but its containers have {inside}"
+
+
+def _compare(name: str, cgroup: Cgroup, limit: int | None, share: Share, burst: int) -> Iterator[str]:
+    quota = cgroup.quota
+    is_lent = limit and quota and quota % 2 and limit < quota <= limit * share.max_quota // 100
+    if quota != limit and not is_lent:
+        yield f"{name} has quota {quota}, with limit {limit} and max_quota {share.max_quota}%"
+    if cgroup.burst != burst:
+        yield f"{name} has burst {cgroup.burst}, not {burst}"
+
+
+def _limits(containers: list[Manifest]) -> dict[str, int | None]:
+    """In microseconds of a 100 ms period. Every limit in the soak is below one core."""
+    texts = {each["name"]: each.get("resources", {}).get("limits", {}).get("cpu") for each in containers}
+    return {name: 100 * int(text.removesuffix("m")) if text else None for name, text in texts.items()}

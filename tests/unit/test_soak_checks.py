@@ -1,0 +1,80 @@
+"""The soak's schedule, and that its checks can fail."""
+
+import pytest
+from lab.cgroups import Cgroup, PodCgroups
+from soak import blame, oracle, policies
+from soak.schedule import ENDS_THE_AGENT, FAULTS, POD_WORK, make_schedule
+from soak.shapes import manifest
+
+REFUSAL = 'failed to write "20000 100000": write /sys/fs/cgroup/a.scope/cpu.max: invalid argument'
+
+
+def test_the_seed_alone_decides_the_schedule():
+    assert make_schedule(7, 300) == make_schedule(7, 300) != make_schedule(8, 300)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_short_soak_has_every_kind_of_step(seed):
+    (only,) = make_schedule(seed, 45).rounds
+    assert {step.kind for step in only.steps} == {*POD_WORK, *FAULTS}
+
+
+def test_a_long_soak_spares_the_agent_for_its_last_third_and_ends_with_something_to_undo():
+    rounds = make_schedule(1, 1800).rounds
+    ends_it = [any(step.kind in ENDS_THE_AGENT for step in each.steps) for each in rounds]
+    assert ends_it == [not each.spares_the_agent for each in rounds] == [True] * 10 + [False] * 5
+    assert [step.subject for step in rounds[-1].steps if step.kind == "policy"][-1] in policies.LAST
+
+
+def test_each_resize_changes_an_existing_pod_in_the_direction_that_it_names():
+    schedule = make_schedule(1, 1800)
+    directions = {"resize-up": {True}, "resize-down": {False}, "resize-crosswise": {True, False}}
+    limits = {step.subject: step.millicores for step in schedule.residents}
+    for step in (step for each in schedule.rounds for step in each.steps if step.kind in POD_WORK):
+        assert (step.subject in limits) == (step.kind != "create")
+        old = limits.pop(step.subject, {})
+        if step.kind in directions:
+            grew = {new > old[name] for name, new in step.millicores.items() if new != old[name]}
+            assert grew == directions[step.kind]
+        if step.kind != "delete":
+            limits[step.subject] = step.millicores
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "wrong"),
+    [
+        ((20_000, 10_000), (20_000, 10_000), 0),
+        ((39_999, 10_000), (39_999, 10_000), 0),
+        ((20_000, 10_000), (20_000, 10), 1),
+        ((20_000, 0), (20_000, 10_000), 1),
+        ((20_000, 10_000), (39_999, 10_000), 1),
+        ((40_001, 10_000), (40_001, 10_000), 2),
+        ((30_000, 10_000), (30_000, 10_000), 2),
+    ],
+)
+def test_the_oracle_finds_each_wrong_quota_and_burst(pod, container, wrong):
+    outer, inner = (Cgroup("", quota, 100_000, burst, "", {}, None) for quota, burst in (pod, container))
+    spec, cgroups = manifest("busy", "busy", {"app": 200}), PodCgroups(outer, {"app": inner})
+    assert len(list(oracle.wrong_values(spec, cgroups, policies.Share(50, 200), 20_000))) == wrong
+
+
+LEAK = """\
+msg="RunPodSandbox for &PodSandboxMetadata{Name:%s,Uid:1,} returns sandbox id \\"5a\\""
+msg="cleaning leaked shim process" id=5a namespace=k8s.io
+"""
+
+
+@pytest.mark.parametrize(
+    ("cause", "journal", "is_theirs"),
+    [
+        ("StartError 128 write /run/containerd/state.json: no space left on device", "", True),
+        ("StartError 128 NRI container start failed: ttrpc: closed", "", False),
+        (f"StartError 128 {REFUSAL}", LEAK % "pair", False),
+        ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="c0ffee"', True),
+        ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="0ther"', False),
+        ("Completed 0", LEAK % "pair", True),
+        ("Completed 0", LEAK % "pair-2", False),
+    ],
+)
+def test_only_evidence_excuses_a_container_that_ended(cause, journal, is_theirs):
+    assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), journal)) == is_theirs
