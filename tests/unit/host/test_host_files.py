@@ -3,7 +3,7 @@ import json
 import pytest
 from cpuburst.errors import BadInput
 from cpuburst.files import read_input, write_atomically
-from cpuburst.host.allocation import Allocation, AllocationFile, parse_allocations
+from cpuburst.host.allocation import Allocation, AllocationFile
 from cpuburst.host.cpu import CpuTimes, read_cpu_times
 from cpuburst.paths import NodePaths
 from cpuburst.settings import Settings, load_settings, settings_or_defaults
@@ -17,7 +17,16 @@ def with_limit(cpu):
     return checkpoint({"entries": {"u": {"ContainerResources": {"app": {"limits": {"cpu": cpu}}}}}})
 
 
-def test_allocations():
+@pytest.fixture
+def parse_allocations(tmp_path):
+    def read(text):
+        (tmp_path / "allocated_pods_state").write_text(text)
+        return AllocationFile(str(tmp_path)).read()
+
+    return read
+
+
+def test_allocations(parse_allocations):
     entries = {
         "a": {"ContainerResources": {"app": {"limits": {"cpu": "1500m"}}, "bare": {}}},
         "b": {"ContainerResources": None, "PodLevelResources": {"limits": {"cpu": "2"}}},
@@ -29,7 +38,7 @@ def test_allocations():
 
 
 @pytest.mark.parametrize("data", [{}, {"entries": None}, {"entries": {}}])
-def test_a_kubelet_without_pods_has_a_usable_file(data):
+def test_a_kubelet_without_pods_has_a_usable_file(parse_allocations, data):
     assert parse_allocations(checkpoint(data)) == {}
 
 
@@ -46,7 +55,7 @@ def test_a_kubelet_without_pods_has_a_usable_file(data):
         checkpoint({"entries": ["u"]}),
     ],
 )
-def test_an_unknown_shape_counts_as_no_file(text):
+def test_an_unknown_shape_counts_as_no_file(parse_allocations, text):
     assert parse_allocations(text) is None
 
 

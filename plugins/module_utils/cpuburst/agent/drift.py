@@ -15,7 +15,8 @@ log = logging.getLogger("cpuburst")
 
 # So many foreign values within this time mean a rival, whom we then answer only now and then.
 _RIVAL_STRIKES, _RIVAL_WINDOW_S, _RIVAL_REPAIR_EVERY_S = 5, 120.0, 30.0
-_CHECK_EVERY_S = 1.25
+# Every third idle tick.
+_CHECK_EVERY_S = 1.4
 # Two resets in a row leave 0, as a rival does. After a repair we look at every tick, to see them singly.
 _ALERT_FOR_S = 5.0
 
@@ -40,8 +41,11 @@ class DriftWatch:
     def contested(self) -> list[str]:
         return sorted(set(self._contested.values()))
 
+    def is_alert(self, now: float) -> bool:
+        return now < self._alert_until
+
     def is_due(self, now: float) -> bool:
-        return now >= self._next_check or now < self._alert_until
+        return now >= self._next_check or self.is_alert(now)
 
     def tick(self, record: Record, now: float) -> None:
         self._next_check = now + _CHECK_EVERY_S

@@ -24,7 +24,8 @@ class EventHandler:
     def _start(self, event: Event, wait_s: float) -> None:
         node = self._node
         names = {event.container_id: event.container_name}
-        pod = locate(event.pod, names, node.controller, node.layout(), {}, lambda *_cgroup: event.quota_us)
+        layout = node.layout(only_uid=event.pod.uid)
+        pod = locate(event.pod, names, node.controller, layout, {}, lambda *_cgroup: event.quota_us)
         if not pod.containers[0].limit_us:
             return
         with node.records.locked(wait_s, [pod.uid]) as transaction:

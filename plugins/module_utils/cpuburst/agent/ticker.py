@@ -11,13 +11,13 @@ from ..files import fingerprint, read_bytes
 from ..host.kernel import read_kernel
 from ..reconcile.ledger import cgroups_of
 from ..reconcile.node import Node
-from ..reconcile.record_text import EMPTY, split_record
+from ..reconcile.record_text import EMPTY
 from ..reconcile.resize import is_reallocated
 from ..right_of_way import giving_way
 from .drift import DriftWatch
 from .scaler import Scaler
 
-_SCALING_TICK_S, _IDLE_TICK_S = 0.1, 0.25
+_SCALING_TICK_S, _ALERT_TICK_S, _IDLE_TICK_S = 0.1, 0.25, 0.5
 
 
 class Ticker:
@@ -36,7 +36,9 @@ class Ticker:
 
     @property
     def interval_s(self) -> float:
-        return _SCALING_TICK_S if self._scaler.is_needed else _IDLE_TICK_S
+        if self._scaler.is_needed:
+            return _SCALING_TICK_S
+        return _ALERT_TICK_S if self.drift.is_alert(self._node.clock()) else _IDLE_TICK_S
 
     def tick(self) -> None:
         node, paths = self._node, self._node.paths
@@ -61,15 +63,12 @@ class Ticker:
         self._follow_record()
         allocations = self._node.allocation_file.read() or {}
         pods = self.record["pods"]
-        resizing = [
-            uid
-            for uid, pod in giving_way(pods.items())
-            if pod["resizing_until"] or is_reallocated(pod, allocations.get(uid))
-        ]
-        if resizing:
+        due = [uid for uid, pod in giving_way(pods.items()) if is_reallocated(pod, allocations.get(uid))]
+        if due or any(pod["resizing_until"] for pod in pods.values()):
             self._request_pass()
-            with self._node.records.locked_or_not(0.5, resizing) as transaction:
-                self._node.writer.settle(transaction, resizing)
+        if due:
+            with self._node.records.locked_or_not(0.5, due) as transaction:
+                self._node.writer.settle(transaction, due)
 
     def _follow_record(self) -> None:
         data = read_bytes(self._node.paths.record)
@@ -80,7 +79,7 @@ class Ticker:
             # The next pass writes it again from memory; until then we go on with our copy.
             self._request_pass()
             return
-        text = split_record(data) or EMPTY
+        text = self._node.records.split(data) or EMPTY
         changed = text.pods_unlike(self._text)
         unchanged = {uid: pod for uid, pod in self.record["pods"].items() if uid not in changed}
         self._text, self.record = text, text.record(changed)

@@ -10,6 +10,7 @@ import re
 from typing import NamedTuple
 
 _POD = re.compile(r"(?:.*kubepods(?:-burstable|-besteffort)?-)?pod([^.:]+)(?:\.slice)?")
+_QOS_ENDINGS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 _CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([^.]+)(\.scope)?")
 
 
@@ -32,8 +33,9 @@ def _uid_key(uid: str) -> str:
 class Layout:
     """One look at the tree. Make a new one for every pass."""
 
-    def __init__(self, mount: str, cgroup_root: str = "/") -> None:
+    def __init__(self, mount: str, cgroup_root: str = "/", only_uid: str = "") -> None:
         self._mount = mount
+        self._uid_spellings = _uid_key(only_uid), only_uid.replace("-", "_")
         self._strays: dict[str, str] | None = None
         self.pods: dict[str, PodCgroup] = {}
         for root in self._kubepods_roots(cgroup_root):
@@ -80,11 +82,12 @@ class Layout:
         return [path for path in dict.fromkeys(candidates) if os.path.isdir(f"{self._mount}/{path}")]
 
     def _add_pods(self, parent: str) -> None:
+        dashed, underscored = self._uid_spellings
         for name in self._folders(parent):
             path = f"{parent}/{name}"
-            if name.removesuffix(".slice").endswith(("burstable", "besteffort")):
+            if name.endswith(_QOS_ENDINGS):
                 self._add_pods(path)
-            elif match := _POD.fullmatch(name):
+            elif (dashed in name or underscored in name) and (match := _POD.fullmatch(name)):
                 key = _uid_key(match[1])
                 # After a change of driver the old tree can linger, without containers.
                 if key not in self.pods or self._folders(path):

@@ -61,8 +61,8 @@ class Node:
     def writer(self) -> Writer:
         return Writer(self.controller, self.board, self.clock)
 
-    def layout(self) -> Layout:
-        return Layout(self.controller.mount, self.settings.cgroup_root)
+    def layout(self, only_uid: str = "") -> Layout:
+        return Layout(self.controller.mount, self.settings.cgroup_root, only_uid)
 
     def runtime(self) -> Cri:
         return find_runtime(self.paths, self.runtime_endpoint)

@@ -98,7 +98,7 @@ def apply(node: Node) -> Pass:
         transaction.include(due)
         seen = observation and observation._replace(pods=[pod for pod in observation.pods if pod.uid in due])
         final = enter(node, transaction.record, seen)
-        transaction.record["limits"] = limits
+        transaction.text = transaction.text.with_limits(limits)
         failures = node.writer.settle(transaction, list(transaction.record["pods"]))
         try:
             node.policies.keep_as_last_good(final.policy or in_force)

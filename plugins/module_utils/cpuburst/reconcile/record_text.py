@@ -10,70 +10,73 @@ from ..errors import CpuburstError
 from ..right_of_way import giving_way
 from .record import FORMAT, PodRecord, Record
 
-_PODS_BEGIN, _PODS_END = ',"pods":{', "}}"
+_LAYOUT = '{},\n"limits":{},\n"pods":{{\n{}\n}}}}'
 _DECODER, _ENCODER = json.JSONDecoder(), json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 class RecordText(NamedTuple):
-    head: str  # All but the pods.
-    pods: dict[str, str]  # By UID.
+    head: str  # All but limits and pods.
+    limits: str
+    pods: dict[str, str]  # By UID: its line.
 
     def record(self, uids: Iterable[str] | None = None) -> Record:
-        """With only these pods, and without damaged ones."""
+        """Damaged pods are left out. With `uids`, so are all others, and the limits."""
         pods = {}
         for uid in giving_way(self.pods if uids is None else uids):
-            if uid in self.pods and (pod := _decode(self.pods[uid], PodRecord.__annotations__)):
+            pod = _decode("{" + self.pods.get(uid, "") + "}").get(uid)
+            if isinstance(pod, dict) and pod.keys() >= PodRecord.__annotations__.keys():
                 pods[uid] = pod
-        return cast(Record, {**json.loads(self.head), "pods": pods})
+        limits = _decode(self.limits) if uids is None else {}
+        return cast(Record, {**json.loads(self.head), "limits": limits, "pods": pods})
 
     def replacing(self, uids: Collection[str], record: Record) -> RecordText:
-        """Those of these pods that the record lacks are removed."""
-        pods = {uid: text for uid, text in self.pods.items() if uid in record["pods"] or uid not in uids}
+        """Those of these pods that the record lacks are removed. The limits stay."""
+        pods = dict(self.pods)
+        for uid in set(uids) - record["pods"].keys():
+            pods.pop(uid, None)
         for uid, pod in giving_way(record["pods"].items()):
-            pods[uid] = _ENCODER.encode(pod)
-        return RecordText(_ENCODER.encode({key: v for key, v in record.items() if key != "pods"}), pods)
+            pods[uid] = _ENCODER.encode({uid: pod})[1:-1]
+        head = {key: value for key, value in record.items() if key not in ("limits", "pods")}
+        return RecordText(_ENCODER.encode(head), self.limits, pods)
+
+    def with_limits(self, limits: dict[str, int]) -> RecordText:
+        return self._replace(limits=_ENCODER.encode(limits))
 
     def pods_unlike(self, other: RecordText) -> set[str]:
         return {uid for uid in {*self.pods, *other.pods} if self.pods.get(uid) != other.pods.get(uid)}
 
     def data(self) -> bytes:
-        lines = ",".join(f"\n{_ENCODER.encode(uid)}:{text}" for uid, text in self.pods.items())
-        return f"{self.head[:-1]}{_PODS_BEGIN}{lines}\n{_PODS_END}".encode()
+        return _LAYOUT.format(self.head[:-1], self.limits, ",\n".join(self.pods.values())).encode()
 
 
-EMPTY = RecordText(_ENCODER.encode({"version": FORMAT, "generation": 0, "limits": {}, "logged": []}), {})
+EMPTY = RecordText(_ENCODER.encode({"version": FORMAT, "generation": 0, "logged": []}), "{}", {})
 
 
 def split_record(data: bytes | None) -> RecordText | None:
     """None if the record is lost."""
     try:
         lines = (data or b"").decode().split("\n")
-        if lines[0].endswith(_PODS_BEGIN) and lines[-1] == _PODS_END:
-            text = RecordText(lines[0].removesuffix(_PODS_BEGIN) + "}", dict(map(_split_line, lines[1:-1])))
-            head = json.loads(text.head)
-            _refuse_newer(head)
+        if lines[2:3] == ['"pods":{'] and lines[-1] == "}}":
+            pods = {_DECODER.raw_decode(line)[0]: line.removesuffix(",") for line in lines[3:-1] if line}
+            text = RecordText(lines[0][:-1] + "}", lines[1].removeprefix('"limits":')[:-1], pods)
+            head = _readable(json.loads(text.head))
         else:
-            head = json.loads(data or b"")
-            _refuse_newer(head)
-            text = EMPTY.replacing((), head)
-        return text if {*head, "pods"} >= Record.__annotations__.keys() else None
+            head = _readable(json.loads(data or b""))
+            text = EMPTY.replacing((), head).with_limits(head["limits"])
+        return text if {*head, "limits", "pods"} >= Record.__annotations__.keys() else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
-def _refuse_newer(head: Any) -> None:
+def _readable(head: Any) -> Any:
     if head["version"] > FORMAT:
         raise CpuburstError(f"the record has format {head['version']}, of a newer release than this one")
+    return head
 
 
-def _split_line(line: str) -> tuple[str, str]:
-    uid, end = _DECODER.raw_decode(line)
-    return uid, line[end + 1 :].removesuffix(",")
-
-
-def _decode(text: str, fields: Collection[str]) -> Any:
+def _decode(text: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except ValueError:
-        return None
-    return value if isinstance(value, dict) and value.keys() >= set(fields) else None
+        return {}
+    return value if isinstance(value, dict) else {}

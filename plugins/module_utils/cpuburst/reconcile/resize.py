@@ -86,7 +86,7 @@ def note_resize(pod: PodRecord, signals: PodSignals, now: float) -> None:
         pod["resizing_until"] = _UNTIL_CONTAINERS_ARE_DONE
     elif (
         pod["resizing_until"] == _UNTIL_CONTAINERS_ARE_DONE
-        or signals.announced_us
+        or (signals.announced_us and pod["resizing_until"] <= now)
         or is_reallocated(pod, signals.allocation)
     ):
         pod["resizing_until"] = now + RESIZE_SECONDS

@@ -32,7 +32,8 @@ class Transaction:
         self.error = None if path else "the lock is held by another writer"
         self._uids = set(text.pods if uids is None else uids)
         self._path = path
-        self._on_disk = on_disk
+        self.on_disk = on_disk
+        self._saved = text if on_disk else None
 
     def include(self, uids: Collection[str]) -> None:
         self.record["pods"] |= self.text.record(set(uids) - self._uids)["pods"]
@@ -43,14 +44,15 @@ class Transaction:
             return False
         self._uids.update(self.record["pods"])
         text = self.text.replacing(self._uids, self.record)
-        data = self._on_disk if text == self.text and self._on_disk else text.data()
-        try:
-            if data != self._on_disk:
+        if text != self._saved:
+            data = text.data()
+            try:
                 write_atomically(self._path, data)
-        except OSError as error:
-            self.error = f"{self._path} cannot be written: {error.strerror}"
-            return False
-        self.text, self._on_disk, self.error = text, data, None
+            except OSError as error:
+                self.error = f"{self._path} cannot be written: {error.strerror}"
+                return False
+            self.on_disk = data
+        self.text, self._saved, self.error = text, text, None
         return True
 
 
@@ -60,13 +62,20 @@ class RecordStore:
         self._threads = threading.Lock()
         # A process that outlives the file still knows what it wrote.
         self._last_saved = EMPTY
+        self._last_seen: tuple[bytes | None, RecordText | None] = (None, None)
+
+    def split(self, data: bytes | None) -> RecordText | None:
+        seen = self._last_seen
+        if data != seen[0]:
+            seen = self._last_seen = data, split_record(data)
+        return seen[1]
 
     def is_lost(self) -> bool:
-        text = split_record(read_bytes(self._paths.record))
+        text = self.split(read_bytes(self._paths.record))
         return text is None or len(text.record()["pods"]) < len(text.pods)
 
     def peek_text(self) -> RecordText:
-        return split_record(read_bytes(self._paths.record)) or EMPTY
+        return self.split(read_bytes(self._paths.record)) or EMPTY
 
     def peek(self) -> Record:
         """A private copy, read without the lock."""
@@ -81,6 +90,7 @@ class RecordStore:
             yield transaction
             if transaction.save():
                 self._last_saved = transaction.text
+                self._last_seen = transaction.on_disk, transaction.text
 
     @contextlib.contextmanager
     def locked_or_not(self, wait_s: float, uids: Collection[str] | None = None) -> Iterator[Transaction]:
@@ -97,7 +107,7 @@ class RecordStore:
         data = read_bytes(self._paths.record)
         if data is None:
             return self._last_saved, None
-        text = split_record(data)
+        text = self.split(data)
         return (text, data) if text else (EMPTY, None)
 
     @contextlib.contextmanager
