@@ -1,90 +1,51 @@
-"""What the installed helper costs, natively, on a file tree with a stand-in CRI server. Prints JSON."""
+"""What the installed helper costs, natively, on a file tree with a stand-in CRI server."""
 
 from __future__ import annotations
 
-import json
-import os
-import statistics
-import subprocess
-import sys
-import time
-from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
-from fakes.node import FakeNode
+from lab.commands import progress
 
-from plugins.module_utils.provision import artefact
+from benchmarks.cost_agent import WINDOW_S, measure_answers, measure_footprint
+from benchmarks.cost_pass import Size, measure_passes
+from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pass_summary
+from benchmarks.verdicts import Verdict, verdict
 
-HELPER = Path(__file__).parents[1] / "plugins/module_utils/cpuburst"
-ROUNDS = 20
-AGENT_SECONDS = 30
-
-
-def cpu_ms(command: Sequence[str | Path]) -> float:
-    process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
-    _pid, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise SystemExit(f"{command} exited with {process.returncode}")
-    return 1000 * (usage.ru_utime + usage.ru_stime)
+PODS, ROUNDS, WINDOWS, EVENTS = 110, 30, 16, 1000
+USUAL, MANY_PODS, SOME_RULES, MANY_RULES = (
+    Size(PODS, 1),
+    Size(10 * PODS, 1),
+    Size(PODS, 100),
+    Size(PODS, 1000),
+)
 
 
-def install(node: FakeNode) -> tuple[Path, Path]:
-    """The helper as the role installs it, and the same without bytecode."""
-    sources = artefact.pack_sources(str(HELPER))
-    installed, source_only = node.root / "cpuburst", node.root / "source-only.zip"
-    installed.write_bytes(artefact.build(sources))
-    source_only.write_bytes(sources)
-    return installed, source_only
+def growth(what: str, small: dict[str, Any], large: dict[str, Any]) -> list[Verdict]:
+    figures = {key: round(large[key]["value"] / small[key]["value"], 2) for key in ("cpu_ms", "peak_mib")}
+    return [
+        verdict(f"{key} at 10 times the {what}", times <= 10, times, 10) for key, times in figures.items()
+    ]
 
 
-def populate(node: FakeNode, pods: int) -> None:
-    for number in range(pods):
-        node.add_pod(f"pod-{number}", {"app": 400, "sidecar": 100}, allocate=False)
-    node.allocate()
-    node.set_policy({})
-
-
-def one_pass(pods: int) -> dict[str, float]:
-    with FakeNode() as node:
-        populate(node, pods)
-        installed, source_only = install(node)
-        arguments = ["apply", "--quiet", "--root", str(node.root)]
-        commands: dict[str, list[str | Path]] = {
-            "baseline_ms": [sys.executable, "-IS", "-c", "import argparse,json,logging,socket"],
-            "apply_ms": [sys.executable, "-IS", installed, *arguments],
-            "apply_without_bytecode_ms": [sys.executable, "-IS", source_only, *arguments],
-        }
-        cpu_ms(commands["apply_ms"])
-        rounds = [{name: cpu_ms(command) for name, command in commands.items()} for _round in range(ROUNDS)]
-    return {name: round(statistics.median(each[name] for each in rounds), 1) for name in commands}
-
-
-def agent(pods: int, max_quota: str) -> dict[str, float]:
-    with FakeNode() as node:
-        populate(node, pods)
-        node.set_policy({"max_quota": max_quota})
-        command: list[str | Path] = [sys.executable, "-IS", install(node)[0], "agent", "--root", node.root]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-            proc = Path(f"/proc/{process.pid}")
-
-            def cpu_ns() -> int:
-                return sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
-
-            time.sleep(3)
-            before = cpu_ns()
-            time.sleep(AGENT_SECONDS)
-            percent = (cpu_ns() - before) / AGENT_SECONDS / 1e7
-            rss_kib = int((proc / "status").read_text().partition("VmRSS:")[2].split()[0])
-            process.terminate()
-    return {"core_percent": round(percent, 2), "rss_mib": round(rss_kib / 1024, 1)}
-
-
-if __name__ == "__main__":
-    results = {
-        "pass_110_pods": one_pass(110),
-        "pass_1100_pods": one_pass(1100),
-        "agent_110_pods": agent(110, "100%"),
-        "agent_110_pods_scalable": agent(110, "300%"),
+def measure() -> dict[str, Any]:
+    progress("Timing passes")
+    baseline, usages = measure_passes([USUAL, MANY_PODS, SOME_RULES, MANY_RULES], ROUNDS)
+    passes = {size: pass_summary(each, baseline) for size, each in usages.items()}
+    progress("Watching the agent")
+    idle, scalable = (footprint_summary(measure_footprint(PODS, most, WINDOWS)) for most in ("100%", "300%"))
+    progress("Timing answers to NRI")
+    alone, beside = (answer_summary(measure_answers(PODS, EVENTS, busy)) for busy in (False, True))
+    return {
+        "method": {"pods": PODS, "rounds": ROUNDS, "agent_seconds": WINDOWS * WINDOW_S},
+        "baseline": pass_summary(baseline, baseline),
+        "apply": [size._asdict() | summary for size, summary in passes.items()],
+        "agent_idle": idle,
+        "agent_scalable": scalable,
+        "nri_answer": alone,
+        "nri_answer_beside_passes": beside,
+        "targets": [
+            *judge(passes[USUAL], idle, scalable, alone),
+            *growth("pods", passes[USUAL], passes[MANY_PODS]),
+            *growth("rules", passes[SOME_RULES], passes[MANY_RULES]),
+        ],
     }
-    print(json.dumps(results, indent=2))
