@@ -74,8 +74,9 @@ def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
-    except OSError:
+    except OSError as error:
         remove(draft)
+        error.filename = error.filename or path
         raise
 
 

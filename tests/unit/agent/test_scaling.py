@@ -196,3 +196,33 @@ def test_a_pod_goes_back_to_its_limit_when_its_raised_container_stops(each_rig):
     each_rig.stop(pod, "app")
     each_rig.run(2)
     assert (each_rig.quota(pod), each_rig.burst(pod)) == (40_000, 0)
+
+
+@pytest.mark.parametrize(("used_us", "quotas"), [(39_000, BASE), (60_000, MOST)])
+def test_a_container_that_lives_on_its_burst_is_raised_before_it_is_throttled(each_rig, used_us, quotas):
+    pod = idle(each_rig)
+    each_rig.kernel.account(pod["app"].cgroup, used_us)
+    each_rig.run(0.1)
+    assert each_rig.quotas(pod) == quotas
+
+
+def test_early_loans_leave_idle_cpu_for_a_container_that_is_throttled(make_rig):
+    rig = make_rig(cpus=2)
+    early = [rig.add_pod(f"early-{number}") for number in range(4)]
+    pod = idle(rig)
+    for each in early:
+        rig.kernel.account(each["app"].cgroup, 60_000)
+    rig.run(0.1)
+    assert [rig.quota(each["app"]) for each in early] == [64_999] * 4
+    rig.demand[pod["app"].id] = 2
+    rig.run(0.2)
+    assert rig.quotas(pod) == MOST
+
+
+def test_throttling_at_the_pods_level_alone_raises_a_busy_container(each_rig):
+    pod = idle(each_rig)
+    for _period in range(2):
+        each_rig.kernel.account(pod["app"].cgroup, 30_000)
+        each_rig.kernel.account(pod.cgroup, 30_000, throttled=True)
+        each_rig.run(0.1)
+    assert each_rig.quotas(pod) == MOST

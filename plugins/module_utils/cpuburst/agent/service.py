@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import os
@@ -38,6 +39,8 @@ def run_agent(node: Node) -> int:
     # The runtime must not wait out another thread's time slice.
     sys.setswitchinterval(0.0003)
     agent = Agent(node)
+    # Nor a garbage collection that walks all our code.
+    gc.freeze()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_frame: agent.stop())
     try:
@@ -64,6 +67,7 @@ class Agent:
         self._foundations = (os.path.abspath(sys.argv[0]), node.paths.settings, node.paths.agent_lock)
         self._founded_on = [fingerprint(path) for path in self._foundations]
         self._published: object = None
+        self._failing: dict[Callable[[], None], str] = {}
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it."""
@@ -75,13 +79,13 @@ class Agent:
         threads = [threading.Thread(target=worker, daemon=True) for worker in workers]
         for thread in threads:
             thread.start()
-        _attempt(self._publish_status)
+        self._attempt(self._publish_status)
         notify("READY=1")
         next_housekeeping = 0.0
         try:
             while self._is_running:
                 began = time.monotonic()
-                _attempt(self._ticker.tick)
+                self._attempt(self._ticker.tick)
                 if began >= next_housekeeping:
                     next_housekeeping = began + _HOUSEKEEPING_S
                     self._keep_house(threads)
@@ -98,12 +102,12 @@ class Agent:
             self.stop()
             return
         notify("WATCHDOG=1")
-        _attempt(self._publish_status)
+        self._attempt(self._publish_status)
 
     def _run_passes(self) -> None:
         while self._pass_wanted.wait() and not self._stopping.is_set():
             self._pass_wanted.clear()
-            if _attempt(self._pass):
+            if self._attempt(self._pass):
                 self._stopping.wait(_BETWEEN_PASSES_S)
             else:
                 self._pass_wanted.wait(_RETRY_PASS_S)
@@ -127,11 +131,14 @@ class Agent:
             write_atomically(self._node.paths.agent_status, json.dumps(status).encode())
             self._published = status
 
-
-def _attempt(work: Callable[[], None]) -> bool:
-    try:
-        work()
-    except (CpuburstError, OSError) as error:
-        log.warning("%s", error)
-        return False
-    return True
+    def _attempt(self, work: Callable[[], None]) -> bool:
+        """A failure that lasts is logged once."""
+        try:
+            work()
+        except (CpuburstError, OSError) as error:
+            if self._failing.get(work) != str(error):
+                log.warning("%s", error)
+            self._failing[work] = str(error)
+            return False
+        self._failing.pop(work, None)
+        return True
