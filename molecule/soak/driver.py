@@ -101,6 +101,8 @@ class Soak:
         began = time.monotonic()
         with ExitStack() as stack:
             lanes = {kind: stack.enter_context(ThreadPoolExecutor(1)) for kind in FAULTS}
+            # A kill would cut a freeze short.
+            lanes["kill-agent"] = lanes["freeze-agent"]
             started = []
             for step in this.steps:
                 time.sleep(max(0, began + step.at - time.monotonic()))

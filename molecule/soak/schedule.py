@@ -32,7 +32,7 @@ class Step(NamedTuple):
     def __str__(self) -> str:
         limits = [f"{name}={milli}m" for name, milli in self.millicores.items()]
         return " ".join(
-            filter(None, [self.kind, self.subject, *limits, self.seconds and f"{self.seconds} s"])
+            filter(None, [self.kind, self.subject, *limits, f"{self.seconds} s" if self.seconds else ""])
         )
 
 
