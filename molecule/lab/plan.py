@@ -17,11 +17,12 @@ class Stage:
 # `make test` runs "test"; `make test-extra` runs "extra"; `make test-full` runs both.
 SUITES = {
     "test": (
-        Stage(("trixie",), ("burst", "nri", "scaling")),
+        Stage(("trixie",), ("burst", "nri", "scaling", "soak")),
         Stage(("bookworm",), ("burst", "scaling")),
     ),
     "extra": (
-        Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd")),
+        Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd", "questions")),
+        Stage(("bookworm",), ("questions",)),
         Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
