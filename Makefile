@@ -2,7 +2,7 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup system-packages browser demo unit lint unit-pythons sanity test test-extra test-full \
-	bench up down ssh scenario
+	bench soak up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
@@ -52,6 +52,12 @@ test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sa
 bench: setup ## Measure the helper's cost, and reaction times on a guest
 	PYTHONPATH=.:tests/unit .venv/bin/python benchmarks/cost.py
 	@PYTHONPATH=molecule exec .venv/bin/python benchmarks/reaction.py
+
+# With its checkpoints, a longer soak would not fit into the hour that a scenario may take.
+soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run
+	@test '$(or $(MINUTES),30)' -ge 1 -a '$(or $(MINUTES),30)' -le 40 || { echo 'MINUTES must be 1 to 40' >&2; exit 2; }
+	export SOAK_SEED='$(or $(SEED),$(shell date +%s))' SOAK_MINUTES='$(or $(MINUTES),30)'; \
+	$(LAB) test test --scenario soak $(TEST_OPTIONS)
 
 up: setup ## Boot GUEST (default trixie) and keep it up
 	@$(LAB) up $(or $(GUEST),trixie) $(VERSION_OPTION)
