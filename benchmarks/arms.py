@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import random
 import statistics
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -42,7 +43,7 @@ class Shape:
     every_ms: int
     jitter_ms: int
     spikes_per_block: int
-    lead_in_ms: int
+    calm_s: int  # Before each block of the arm with scaling.
     rounds: int
     group: Group  # What the bootstrap draws.
     seed: int = 1
@@ -53,10 +54,7 @@ class Shape:
 
     def block(self, chance: random.Random) -> list[list[float]]:
         starts = schedule.spike_starts(chance, self.spikes_per_block, self.every_ms, self.jitter_ms)
-        return [
-            schedule.spike(chance, self.lead_in_ms + start, self.spike_ms, self.requests_per_spike)
-            for start in starts
-        ]
+        return [schedule.spike(chance, start, self.spike_ms, self.requests_per_spike) for start in starts]
 
 
 def measure(target: Target, shape: Shape) -> dict[str, Any]:
@@ -79,6 +77,7 @@ def measure(target: Target, shape: Shape) -> dict[str, Any]:
                 spikes = shape.block(chance)
                 for arm in schedule.shuffled(chance, ARMS):
                     if arm == SCALING:
+                        time.sleep(shape.calm_s)
                         _wait_until_ready(arm, services[arm], shape.quota_us)
                     block = play([Stream(services[arm], shape.work_ms, spikes)], watch=services[arm])
                     if not is_ready(arm, block.before, shape.quota_us):

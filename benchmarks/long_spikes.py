@@ -15,13 +15,13 @@ from benchmarks.verdicts import ratio_at_most, verdict
 SHAPE = arms.Shape(
     limit_millicores=400,
     work_ms=7,
-    requests_per_spike=86,
+    requests_per_spike=89,
     spike_ms=1000,
     every_ms=5000,
     jitter_ms=500,
     spikes_per_block=3,
-    # The last arm's spike may have passed the node threshold, and lending resumes only after a calm.
-    lead_in_ms=3000,
+    # Another arm's spike may have passed the node threshold, and lending resumes only after a calm.
+    calm_s=3,
     rounds=4,
     group="spike",
 )

@@ -6,7 +6,7 @@ import random
 import statistics
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from lab.commands import progress
@@ -60,6 +60,9 @@ class Design:
         return self.warm_up_ms + self.windows * self.window_ms
 
 
+QUICK = Design(rounds=1, windows=3, short_spikes=3, long_spike_at_ms=2000, long_spike_requests=20)
+
+
 @dataclass(frozen=True)
 class Arrivals:
     """One block's, which every arm gets."""
@@ -84,7 +87,7 @@ def arrivals(design: Design, chance: random.Random, filler_cores: float) -> Arri
 
 
 def measure(target: Target, quick: bool) -> dict[str, Any]:
-    design = replace(Design(), rounds=1) if quick else Design()
+    design = QUICK if quick else Design()
     chance = random.Random(design.seed)
     records: dict[str, dict[str, list[Any]]] = {
         str(load): {arm: [] for arm in ARMS} for load in LOADS_PERCENT

@@ -80,9 +80,10 @@ def _long_spikes(result: Result) -> Figure:
     rows = figure.add_gridspec(2, 1)
     top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     panels = {"arms": "p99, all spikes", "first_spikes": "First after quiet", "later_spikes": "Later ones"}
+    longest = max(each["p99_ms"]["high"] for key in panels for each in result[key].values())
     for axes, (key, title) in zip(top.subplots(1, 3, sharey=True), panels.items()):
         _bars(axes, result[key], "p99", title)
-        axes.set_xlim(0, 1.15 * axes.get_xlim()[1])
+        axes.set_xlim(0, 1.75 * longest)
         axes.set_xlabel("ms, with 95% interval")
     timeline = bottom.subplots()
     for arm, summary in result["arms"].items():

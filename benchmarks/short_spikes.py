@@ -21,7 +21,7 @@ SHAPE = arms.Shape(
     jitter_ms=100,
     # Short blocks, so that slow spells of the host fall on all arms alike.
     spikes_per_block=5,
-    lead_in_ms=0,
+    calm_s=0,
     rounds=17,
     group="block",
 )

@@ -21,8 +21,8 @@ from benchmarks.verdicts import verdict
 
 NRI, PATH_UNIT, HOME_MADE = "nri", "path_unit", "home_made"
 WANTED_SAMPLES = 100
-CONTAINERS = {NRI: 6, PATH_UNIT: 3, HOME_MADE: 5}
-NRI_SECONDS, WITHOUT_NRI_SECONDS, QUICK_SECONDS = 60, 130, 30
+CONTAINERS = {NRI: 4, PATH_UNIT: 2, HOME_MADE: 3}
+NRI_SECONDS, WITHOUT_NRI_SECONDS, QUICK_SECONDS = 60, 150, 25
 NOTES = (
     "nri: the agent alone, with the path unit and the timer stopped. 0: the first read found burst.",
     "path_unit and home_made run side by side with the agent stopped, so nothing of ours listens to NRI.",
@@ -44,20 +44,19 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
         node.sh(f"rm -rf {_FOLDER}; mkdir {_FOLDER}")
         progress("Starting containers with NRI")
         with stopped(node, *ONESHOT_UNITS):
-            _restarting_pod(cluster, NRI)
+            _restarting_pod(cluster, NRI).wait_running()
             samples = _collect(cluster, nri_s, NRI)
             cluster.remove_pods()
         progress("Starting containers without NRI")
         with stopped(node, AGENT):
-            loop_pod = _restarting_pod(cluster, HOME_MADE)
+            loop_pod, path_pod = (_restarting_pod(cluster, arm) for arm in (HOME_MADE, PATH_UNIT))
             with rivals(node, home_made=[wait_for(loop_pod.cgroups).pod.path]):
-                _restarting_pod(cluster, PATH_UNIT)
+                loop_pod.wait_running()
+                path_pod.wait_running()
                 samples |= _collect(cluster, without_nri_s, PATH_UNIT, HOME_MADE)
             cluster.remove_pods()
         wait_for_nri(node)
         node.sh(f"rm -r {_FOLDER}")
-    # These may have started before the loop did.
-    del samples[HOME_MADE][: CONTAINERS[HOME_MADE]]
     if not all(samples.values()):
         raise LabError(f"in some arm no container got burst: {samples}")
     seconds = {NRI: nri_s, PATH_UNIT: without_nri_s, HOME_MADE: without_nri_s}
@@ -66,13 +65,19 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
 
 
 def _restarting_pod(cluster: Cluster, arm: str) -> Pod:
-    command = f"workload await-burst >>/out/{arm}" + (f"; {_PAUSE}" if arm == HOME_MADE else "")
+    pause = _PAUSE if arm == HOME_MADE else ""
+    # Until the file `go` exists, a container idles and reports nothing.
+    command = (
+        f"[ -e /out/go ] || {{ until [ -e /out/go ]; do sleep 1; done; exit; }};"
+        f" workload await-burst >>/out/{arm}; {pause}"
+    )
     mounts = [{"name": "out", "mountPath": "/out"}]
     return cluster.pod(
         arm.replace("_", "-"),
         labels={"arm": arm if arm == HOME_MADE else BURST},
         containers=[
-            container(f"app-{number}", limit="500m", request="100m", command=command, volumeMounts=mounts)
+            # A low limit would throttle the runtime's own start-up, and so cost samples.
+            container(f"app-{number}", limit="1500m", request="100m", command=command, volumeMounts=mounts)
             for number in range(CONTAINERS[arm])
         ],
         spec={"volumes": [{"name": "out", "hostPath": {"path": _FOLDER}}]},
@@ -81,7 +86,9 @@ def _restarting_pod(cluster: Cluster, arm: str) -> Pod:
 
 
 def _collect(cluster: Cluster, seconds: int, *arms: str) -> dict[str, list[float]]:
+    cluster.node.sh(f"cd {_FOLDER} && touch {' '.join(arms)} go")
     time.sleep(seconds)
+    cluster.node.sh(f"rm {_FOLDER}/go")
     return {arm: [float(line) for line in cluster.node.sh(f"cat {_FOLDER}/{arm}").split()] for arm in arms}
 
 
