@@ -49,9 +49,8 @@ test-extra: setup browser unit-pythons sanity ## Only the checks and stages that
 test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sanity and the other scenarios
 	$(LAB) test test extra $(TEST_OPTIONS)
 
-bench: setup ## Measure the helper's cost, and reaction times on a guest
-	PYTHONPATH=.:tests/unit .venv/bin/python benchmarks/cost.py
-	@PYTHONPATH=molecule exec .venv/bin/python benchmarks/reaction.py
+bench: setup ## Measure latency and cost, and draw the plots; PARTS narrows it
+	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(PARTS)
 
 # With its checkpoints, a longer soak would not fit into the hour that a scenario may take.
 soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run
