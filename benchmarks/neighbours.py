@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import statistics
-import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,17 +13,19 @@ from lab.errors import LabError
 from lab.expectations import wait_for_nri
 from lab.node import Node
 from lab.target import Target
+from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
 from benchmarks.arms import throttled_periods
 from benchmarks.testbed import AGENT, BURST, POLICY, SCALING, TIMER, provisioned
-from benchmarks.traffic import Service, Stream, play, start_services
+from benchmarks.traffic import READ_NODE_TIMES, Service, Stream, node_load, play, start_services
 from benchmarks.verdicts import ratio_at_most_or_unclear
 
 WITHOUT_US = "without_us"
 ARMS = (WITHOUT_US, BURST, SCALING)
 LOADS_PERCENT = (30, 60, 85)
 QUOTA_US = 40_000
+QUIET_LOAD = 0.2
 PODS = {
     "neighbour": {"request": "500m"},
     "filler": {"request": "700m"},
@@ -125,10 +126,13 @@ class _Switch:
         if on:
             self._node.sh(f"systemctl start {AGENT} cpuburst.path {TIMER}")
             wait_for_nri(self._node)
-            # The agent's first pass is no part of its steady cost.
-            time.sleep(1)
+            # The first passes of the agent and the timer are no part of our steady cost.
+            wait_for(self._load, until=lambda load: load < QUIET_LOAD, what="a quiet node", interval=0)
         else:
             self._node.sh(f"systemctl stop {AGENT} cpuburst.path {TIMER} cpuburst.service")
+
+    def _load(self) -> float:
+        return node_load(*self._node.sh(f"{READ_NODE_TIMES}; sleep 1; {READ_NODE_TIMES}").splitlines())
 
 
 def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:

@@ -48,13 +48,13 @@ def _bars(axes: Axes, arms: Result, percentile: str, title: str = "") -> None:
         estimate, ratio = summary[f"{percentile}_ms"], summary.get(f"{percentile}_ratio")
         axes.barh(row, estimate["value"], color=ARMS[arm][1])
         axes.plot([estimate["low"], estimate["high"]], [row, row], "|-", color="black", linewidth=1)
-        label = f"{estimate['value']:,.0f}" + (
-            f" ({ratio['value']:.2f}\N{MULTIPLICATION SIGN})" if ratio else ""
-        )
+        label = f"{estimate['value']:,.{1 if 0 < estimate['value'] < 100 else 0}f}"
+        if ratio:
+            label += f" ({ratio['value']:.2f}\N{MULTIPLICATION SIGN})"
         axes.annotate(label, (estimate["high"], row), xytext=(4, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(arms)), [ARMS[arm][0] for arm in arms])
     axes.set_ylim(len(arms) - 0.4, -0.6)
-    axes.set_xlim(0, 1.5 * max(each[f"{percentile}_ms"]["high"] for each in arms.values()) or 1)
+    axes.set_xlim(0, 1.6 * max(each[f"{percentile}_ms"]["high"] for each in arms.values()) or 1)
     axes.set_title(title or percentile, loc="left")
 
 

@@ -16,6 +16,7 @@ from lab.workload import PROGRAM_ON_NODE
 
 from benchmarks.rivals.cgroup import busy_and_total
 
+READ_NODE_TIMES = "read -r line </proc/stat; echo $line"
 _SEPARATOR = "====="
 # Lets the SSH command's own start die down.
 _SETTLE_MS = 100
@@ -80,6 +81,11 @@ def start_services(cluster: Cluster, resources: Mapping[str, Mapping[str, Any]])
     return services
 
 
+def node_load(times_before: str, times_after: str) -> float:
+    busy, total = (new - old for old, new in zip(busy_and_total(times_before), busy_and_total(times_after)))
+    return busy / total
+
+
 def play(streams: Sequence[Stream], watch: Service) -> Block:
     """Raises AssertionError if any request fails."""
     requests = sorted(
@@ -92,20 +98,21 @@ def play(streams: Sequence[Stream], watch: Service) -> Block:
         f"{due_ms + _SETTLE_MS:.1f} {streams[stream].service.ip} {streams[stream].work_ms}\n"
         for due_ms, stream, _group in requests
     )
-    read_cgroups, read_node = cgroups.read_command(watch.uid), "read -r line </proc/stat; echo $line"
+    read_cgroups = cgroups.read_command(watch.uid)
     # At real-time priority, so that the client's own wait for a CPU is not counted as latency.
     replay = f"chrt --fifo 1 {PROGRAM_ON_NODE} replay <<END || exit\n{lines}END"
-    script = f"\necho {_SEPARATOR}\n".join([read_cgroups, read_node, replay, read_node, read_cgroups])
+    script = f"\necho {_SEPARATOR}\n".join(
+        [read_cgroups, READ_NODE_TIMES, replay, READ_NODE_TIMES, read_cgroups]
+    )
     before, node_before, replies, node_after, after = watch.node.sh(script).split(f"\n{_SEPARATOR}\n")
 
     latencies: list[list[float]] = [[] for _group in streams[0].groups]
     for (_due_ms, stream, group), latency in zip(requests, json.loads(replies)):
         if stream == 0:
             latencies[group].append(latency)
-    busy, total = (new - old for old, new in zip(busy_and_total(node_before), busy_and_total(node_after)))
     return Block(
         latencies,
-        busy / total,
+        node_load(node_before, node_after),
         cgroups.parse(before, watch.container_ids),
         cgroups.parse(after, watch.container_ids),
     )
