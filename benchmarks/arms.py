@@ -17,7 +17,7 @@ from lab.target import Target
 from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
-from benchmarks.testbed import BURST, POLICY, SCALING, TIMER, provisioned, rivals
+from benchmarks.testbed import BURST, POLICY, SCALING, TIMER, WITHOUT_KUBELET, provisioned, rivals
 from benchmarks.traffic import Service, Stream, play, start_services
 
 NO_LIMIT, LIMIT_ONLY, HOME_MADE, KOORDINATOR = "no_limit", "limit_only", "home_made", "koordinator_model"
@@ -26,6 +26,7 @@ ARMS = (NO_LIMIT, *LIMITED)
 NOTES = (
     "Our agent runs throughout, but no rule covers the other arms' pods.",
     "Our 30 s timer is stopped: emulation makes its pass many times longer, and it would hit arms at random.",
+    WITHOUT_KUBELET,
     "koordinator_model is a model of Koordinator's loop, with burst at 100% and a ceiling of 300%."
     " Like the original, it keeps a raised quota until the node is busy, so also from round to round.",
 )
@@ -65,10 +66,10 @@ def measure(target: Target, shape: Shape) -> dict[str, Any]:
         services = start_services(
             cluster, {arm: {"request": "200m"} | (limit if arm in LIMITED else {}) for arm in ARMS}
         )
-        with rivals(
-            cluster.node,
-            home_made=[services[HOME_MADE].cgroups().pod.path],
-            koordinator=[services[KOORDINATOR].cgroups().container.path],
+        home_made, model = services[HOME_MADE].cgroups().pod, services[KOORDINATOR].cgroups().container
+        with (
+            stopped(cluster.node, "kubelet"),
+            rivals(cluster.node, home_made=[home_made.path], koordinator=[model.path]),
         ):
             for arm in ARMS:
                 _wait_until_ready(arm, services[arm], shape.quota_us)

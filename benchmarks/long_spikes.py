@@ -13,9 +13,9 @@ from benchmarks.testbed import SCALING
 from benchmarks.verdicts import ratio_at_most, verdict
 
 SHAPE = arms.Shape(
-    limit_millicores=400,
-    work_ms=7,
-    requests_per_spike=89,
+    limit_millicores=300,
+    work_ms=5,
+    requests_per_spike=84,
     spike_ms=1000,
     every_ms=5000,
     jitter_ms=500,

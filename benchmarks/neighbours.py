@@ -5,19 +5,20 @@ from __future__ import annotations
 import random
 import statistics
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from lab.commands import progress
 from lab.errors import LabError
-from lab.expectations import wait_for_nri
+from lab.expectations import stopped, wait_for_nri
 from lab.node import Node
 from lab.target import Target
 from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
 from benchmarks.arms import throttled_periods
-from benchmarks.testbed import AGENT, BURST, POLICY, SCALING, TIMER, provisioned
+from benchmarks.testbed import AGENT, BURST, POLICY, SCALING, TIMER, WITHOUT_KUBELET, provisioned
 from benchmarks.traffic import READ_NODE_TIMES, Service, Stream, node_load, play, start_services
 from benchmarks.verdicts import ratio_at_most_or_unclear
 
@@ -34,6 +35,7 @@ PODS = {
 NOTES = (
     "Without us, the agent, the path unit and the timer are stopped, and the spiky pod has no burst.",
     "In the other arms all three run, with the default node threshold.",
+    WITHOUT_KUBELET,
     "A filler pod with Poisson arrivals brings the node to each load. Only the spiky pod has a limit.",
 )
 
@@ -93,8 +95,9 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
     records: dict[str, dict[str, list[Any]]] = {
         str(load): {arm: [] for arm in ARMS} for load in LOADS_PERCENT
     }
-    with provisioned(target) as cluster:
+    with provisioned(target) as cluster, ExitStack() as stack:
         services = start_services(cluster, PODS)
+        stack.enter_context(stopped(cluster.node, "kubelet"))
         switch = _Switch(cluster.node)
         try:
             switch.turn(on=False)

@@ -13,16 +13,16 @@ from benchmarks.testbed import BURST, SCALING
 from benchmarks.verdicts import down_by, ratio_at_most
 
 SHAPE = arms.Shape(
-    limit_millicores=800,
-    work_ms=8,
+    limit_millicores=450,
+    work_ms=4,
     requests_per_spike=12,
     spike_ms=20,
     every_ms=400,
-    jitter_ms=100,
+    jitter_ms=50,
     # Short blocks, so that slow spells of the host fall on all arms alike.
-    spikes_per_block=5,
+    spikes_per_block=7,
     calm_s=0,
-    rounds=17,
+    rounds=12,
     group="block",
 )
 

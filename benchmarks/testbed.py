@@ -25,6 +25,10 @@ POLICY = {
 }
 AGENT, TIMER = "cpuburst-agent", "cpuburst.timer"
 ONESHOT_UNITS = ("cpuburst.path", TIMER, "cpuburst.service")
+WITHOUT_KUBELET = (
+    "Kubelet is stopped once the pods run: emulated, its housekeeping takes a large share of the node,"
+    " and would set the p99 of every arm."
+)
 
 _RIVALS_UNIT, _RIVALS_FOLDER = "lab-rivals", "/run/lab-rivals"
 

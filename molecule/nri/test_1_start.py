@@ -56,6 +56,7 @@ def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):
 
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
+@pytest.mark.slow
 def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, signal):
     pid = agent_status(node)["pid"]
     node.sh(f"kill -{signal} {pid}")
@@ -66,6 +67,7 @@ def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, sig
     wait_for_nri(node)
 
 
+@pytest.mark.slow
 def test_the_agent_reconnects_after_a_containerd_restart(node, cluster):
     pid = agent_status(node)["pid"]
     with stopped(node, "containerd"):

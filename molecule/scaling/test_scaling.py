@@ -97,6 +97,7 @@ def test_kill_9_leaves_nothing_raised_even_with_the_runtime_down(node, raised):
 
 
 @pytest.mark.v2_is_enough
+@pytest.mark.slow
 def test_a_watchdog_kill_takes_the_quota_back(node, raised):
     journal = Journal(node)
     node.sh(f"kill -STOP {agent_status(node)['pid']}")
@@ -132,6 +133,7 @@ def test_a_live_edit_to_none_clears_both_and_the_oneshot_agrees(node, raised):
 
 
 @pytest.mark.v2_is_enough
+@pytest.mark.slow
 def test_a_malformed_annotation_falls_back_to_the_rules_and_is_logged_once(node, cluster):
     journal = Journal(node)
     annotations = {"cpuburst/burst": "lots\n\x1b[2J<3>forged"}
@@ -162,6 +164,7 @@ def test_a_resize_to_exactly_the_raised_value_becomes_the_new_base(node, cluster
         assert quotas(pod.cgroups()) == {"pod": 3_000, "app": 3_000}
 
 
+@pytest.mark.slow
 def test_uninstall_takes_the_quota_back(node, raised, playbook):
     assert playbook("cpuburst.node.uninstall", {"cpuburst_hosts": node.name}).rc == 0
     assert at_base(raised)

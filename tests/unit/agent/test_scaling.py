@@ -226,3 +226,16 @@ def test_throttling_at_the_pods_level_alone_raises_a_busy_container(each_rig):
         each_rig.kernel.account(pod.cgroup, 30_000, throttled=True)
         each_rig.run(0.1)
     assert each_rig.quotas(pod) == MOST
+
+
+@pytest.mark.parametrize(("half_period_us", "quotas"), [(19_000, BASE), (30_000, MOST)])
+def test_a_spike_that_straddles_a_tick_is_seen_half_a_period_later(rig, half_period_us, quotas):
+    pod = idle(rig)
+    ticker = rig.agent.ticker
+    assert ticker.wants_glance
+    for used_us, look in [(0, ticker.glance), (half_period_us, ticker.tick), (half_period_us, ticker.glance)]:
+        assert rig.quotas(pod) == BASE
+        rig.now += 0.05
+        rig.kernel.account(pod["app"].cgroup, used_us)
+        look()
+    assert rig.quotas(pod) == quotas

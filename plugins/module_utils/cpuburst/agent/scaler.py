@@ -16,6 +16,8 @@ log = logging.getLogger("cpuburst")
 
 # After a refused write; on cgroup v1 a parent's quota can forbid a raise for good.
 _RETRY_AFTER_S = 30.0
+# With more scalable containers, a second look in each period would cost more than it is worth.
+_MOST_TO_GLANCE_AT = 64
 
 
 class _Scalable(NamedTuple):
@@ -40,11 +42,28 @@ class Scaler:
         self._refused_until: dict[str, float] = {}
         self._load = control.NodeLoad()
         self._previous: tuple[float, CpuTimes] | None = None
+        self._glanced: tuple[float, dict[str, int]] = (0, {})
         self.threshold_percent = 50.0
 
     @property
     def is_needed(self) -> bool:
         return bool(self._scalable)
+
+    @property
+    def wants_glance(self) -> bool:
+        return 0 < len(self._scalable) <= _MOST_TO_GLANCE_AT and self._load.open
+
+    def glance(self, now: float) -> bool:
+        """Whether a container without a loan has used more than its limit since the last glance."""
+        (then, before), usage, is_over = self._glanced, {}, False
+        for key, scalable in self._scalable.items():
+            if key not in self._borrowers and (activity := self._reader.activity(scalable.cgroups[0])):
+                usage[key] = activity[0]
+                is_over |= (usage[key] - before.get(key, usage[key])) / 1e6 > scalable.terms.base * (
+                    now - then
+                )
+        self._glanced = now, usage
+        return is_over
 
     def follow(self, record: Record) -> None:
         self._record = record

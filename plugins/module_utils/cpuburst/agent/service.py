@@ -50,6 +50,10 @@ def run_agent(node: Node) -> int:
     return 1 if failures else 0
 
 
+def _sleep_out(began: float, interval: float) -> None:
+    time.sleep(max(began + interval - time.monotonic(), interval / 2))
+
+
 class Agent:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -90,7 +94,12 @@ class Agent:
                     next_housekeeping = began + _HOUSEKEEPING_S
                     self._keep_house(threads)
                 interval = self._ticker.interval_s
-                time.sleep(max(began + interval - time.monotonic(), interval / 2))
+                if self._ticker.wants_glance:
+                    interval /= 2
+                    _sleep_out(began, interval)
+                    began = time.monotonic()
+                    self._attempt(self._ticker.glance)
+                _sleep_out(began, interval)
         finally:
             self._stopping.set()
 

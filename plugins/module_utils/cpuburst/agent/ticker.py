@@ -40,6 +40,16 @@ class Ticker:
             return _SCALING_TICK_S
         return _ALERT_TICK_S if self.drift.is_alert(self._node.clock()) else _IDLE_TICK_S
 
+    @property
+    def wants_glance(self) -> bool:
+        return self._scaler.wants_glance
+
+    def glance(self) -> None:
+        """Halfway between two ticks, as a steep spike uses up its burst in little more than a period."""
+        if self._scaler.glance(self._node.clock()):
+            self._follow_record()
+            self._scaler.tick(self._node.clock())
+
     def tick(self) -> None:
         node, paths = self._node, self._node.paths
         if self._changed(*node.resize_files):
