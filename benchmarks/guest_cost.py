@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -32,8 +33,8 @@ from benchmarks.cost_targets import (
 from benchmarks.testbed import AGENT, ONESHOT_UNITS
 from benchmarks.verdicts import verdict
 
-# Kubelet's default limit, and the memory that a node must keep free to stay a node.
-MOST_PODS, SPARE_MIB = 110, 500
+# A node is full at kubelet's default limit, when memory runs low, or when a batch takes this long to start.
+MOST_PODS, SPARE_MIB, SLOWEST_BATCH_S = 110, 500, 75
 BATCH, ROUNDS, WINDOWS, WINDOW_S, REPLACED = 10, 8, 6, 4.5, 6
 SOCKET, STOPWATCH = "/run/nri/nri.sock", "/run/lab-nri-stopwatch"
 
@@ -62,9 +63,12 @@ def fill(cluster: Cluster) -> list[Pod]:
     pods: list[Pod] = []
     free_mib = "awk '/MemAvailable/ { print int($2 / 1024) }' /proc/meminfo"
     while len(pods) < MOST_PODS and int(cluster.node.sh(free_mib)) > SPARE_MIB:
+        began = time.monotonic()
         batch = [add_pod(cluster, f"pod-{len(pods) + number}") for number in range(BATCH)]
         pods += [pod.wait_running(timeout=600) for pod in batch]
         progress(f"{len(pods)} pods are running")
+        if time.monotonic() - began > SLOWEST_BATCH_S:
+            break
     return pods
 
 
@@ -126,7 +130,7 @@ def measure(target: Target) -> dict[str, Any]:
                 old.delete()
                 new = add_pod(cluster, f"new-{old.name}").wait_running()
                 new.resize("200m")
-                wait_for(new.cgroups, until=lambda now: now.pod.quota == now.pod.burst == 30_000)
+                wait_for(new.cgroups, 300, until=lambda now: now.pod.quota == now.pod.burst == 30_000)
     baseline, passes = zip(*rounds)
     one_pass, answers = pass_summary(passes, baseline), answer_summary(answers_ms)
     return {

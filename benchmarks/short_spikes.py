@@ -13,11 +13,12 @@ from benchmarks.testbed import BURST, SCALING
 from benchmarks.verdicts import down_by, ratio_at_most
 
 SHAPE = arms.Shape(
-    limit_millicores=450,
+    limit_millicores=550,
+    # Under emulation, HTTP adds about 2.5 ms to each request.
     work_ms=4,
     requests_per_spike=12,
     spike_ms=20,
-    every_ms=400,
+    every_ms=350,
     jitter_ms=50,
     # Short blocks, so that slow spells of the host fall on all arms alike.
     spikes_per_block=7,

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks import long_spikes, neighbours, schedule, short_spikes
 
+HTTP_US = 2500
 SHAPES = [short_spikes.SHAPE, long_spikes.SHAPE]
 
 
@@ -25,7 +26,7 @@ def test_every_arm_gets_1000_requests(shape):
 
 def test_short_spikes_need_burst_and_leave_two_periods_to_refill_it():
     shape = short_spikes.SHAPE
-    assert shape.quota_us < 1000 * shape.work_ms * shape.requests_per_spike < 2 * shape.quota_us
+    assert shape.quota_us < (1000 * shape.work_ms + HTTP_US) * shape.requests_per_spike < 2 * shape.quota_us
     for seed in range(20):
         for earlier, later in itertools.pairwise(shape.block(random.Random(seed))):
             assert later[0] - earlier[-1] > 200
