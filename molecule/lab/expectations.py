@@ -105,4 +105,7 @@ class Journal:
         self._since = node.sh("date +%s.%6N")
 
     def read(self, selection: str = "--identifier=cpuburst") -> str:
-        return self._node.sh(f"journalctl --quiet --output=cat --since=@{self._since} {selection}")
+        # A busy journald can be seconds behind.
+        return self._node.sh(
+            f"journalctl --sync; journalctl --quiet --output=cat --since=@{self._since} {selection}"
+        )

@@ -29,8 +29,8 @@ def test_control_without_our_handling_the_resize_sticks(node, cluster):
     node.sh(f"echo 80000 | tee {cgroups.pod.burst_file} {cgroups.container.burst_file}")
     pod.resize("200m")
     wait_for(lambda: [each for each in resize_conditions(pod) if each.get("reason") == "Error"])
+    wait_for(lambda: re.search(FAILED_ATTEMPT, journal.read("--unit=kubelet")), what="a failed attempt")
     assert quotas(pod.cgroups()) == {"pod": 80_000, "app": 80_000}
-    assert re.search(FAILED_ATTEMPT, journal.read("--unit=kubelet"))
 
 
 def test_with_nri_no_attempt_fails_even_while_apply_runs_in_a_loop(node, cluster):
