@@ -78,6 +78,7 @@ def test_the_agent_reconnects_after_a_containerd_restart(node, cluster):
         wait_for_burst(cluster.pod("reconnected", namespace="prod", limit="300m"), 30_000)
 
 
+@pytest.mark.slow
 def test_a_policy_change_restarts_neither_containerd_nor_the_agent(node, cluster, playbook):
     pod = cluster.pod("changed", namespace="prod", labels={"app": "half"}, limit="400m")
     before = [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)]

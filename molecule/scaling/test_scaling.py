@@ -146,6 +146,7 @@ def test_a_malformed_annotation_falls_back_to_the_rules_and_is_logged_once(node,
     assert len([line for line in journal.read().splitlines() if "forged" in line]) == 1
 
 
+@pytest.mark.slow
 def test_a_resize_to_exactly_the_raised_value_becomes_the_new_base(node, cluster):
     pod = cluster.pod("resized", labels={"scaled": "yes"}, limit="50m", command=BURN)
     wait_for_quota(pod, 14_999, timeout=120)
