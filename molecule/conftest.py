@@ -24,16 +24,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("node", hosts, indirect=True, scope="session")
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Emulated time is dear, so what hardly depends on the cgroup version runs on v2 alone, or mostly."""
-    left_out = [item for item in items if item.get_closest_marker("v2_is_enough")]
-    slow = [item for item in items if item.get_closest_marker("slow_on_v1")]
-    if (left_out or slow) and all(Node(name, TARGET).cgroup_mode != "v2" for name in inventory_hosts(TARGET)):
-        for item in slow:
-            item.add_marker(pytest.mark.slow)
-        config.hook.pytest_deselected(items=left_out)
-        items[:] = [item for item in items if item not in left_out]
+    """Emulated time is dear, so what cannot depend on the cgroup version runs on v2 alone."""
+    marked = [item for item in items if item.get_closest_marker("v2_is_enough")]
+    if marked and all(Node(name, TARGET).cgroup_mode != "v2" for name in inventory_hosts(TARGET)):
+        config.hook.pytest_deselected(items=marked)
+        items[:] = [item for item in items if item not in marked]
 
 
 @pytest.fixture(scope="session")

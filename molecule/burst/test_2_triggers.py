@@ -39,7 +39,6 @@ def test_a_changed_policy_converges_through_the_path_unit(node, web):
     wait_for_burst(web, 40_000)
 
 
-@pytest.mark.slow_on_v1
 def test_the_timer_repairs_what_the_path_unit_missed_and_logs_only_that(node, web):
     with stopped(node, "cpuburst.path", "cpuburst.service"):
         journal = Journal(node)
@@ -80,7 +79,7 @@ def test_burst_is_right_after_daemon_reload_and_a_containerd_restart(node, web, 
     assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
 
 
-@pytest.mark.slow_on_v1
+@pytest.mark.slow
 def test_a_broken_policy_leaves_the_last_good_one_in_force_through_a_reboot(node, web):
     journal, before = Journal(node), web.container_ids()
     with other_policy(node, '{"rules": [{"match": {"namespace": "prod"}}]}'):
