@@ -15,5 +15,5 @@
       annotations:
         namespaces: "team-*"
         max_quota: 300%
-      # Under emulation, kubelet and the tests alone can take half of the node.
-      node_threshold: 80%
+      # Under emulation, kubelet and the tests alone can take most of the node.
+      node_threshold: 100%

@@ -2,6 +2,7 @@
 
 import pytest
 from lab.expectations import (
+    POLICY_FILE,
     Journal,
     agent_status,
     bursts,
@@ -52,19 +53,19 @@ def test_katalysts_annotation_gives_burst_and_scaling(node, raised):
     wait_for(cores_used, until=lambda cores: cores > 0.2, what="the container to use over twice its limit")
 
 
-def test_a_neighbours_load_takes_the_quota_back(cluster, raised):
-    neighbour = cluster.pod("neighbour", command=[*BURN, "4"])
-    wait_for_quota(raised, BASE)
-    start = raised.cgroups().container.stat["nr_periods"]
-
+def test_a_neighbours_load_takes_the_quota_back(node, cluster, raised):
     def periods_at_base():
         now = raised.cgroups()
         if now.container.quota != BASE:
             pytest.fail("the quota rose again on a full node")
-        return now.container.stat["nr_periods"] - start
+        return now.container.stat["nr_periods"]
 
-    wait_for(periods_at_base, until=lambda periods: periods >= 50, what="50 periods under the neighbour")
-    neighbour.delete()
+    with other_policy(node, node.json(f"cat {POLICY_FILE}") | {"node_threshold": "80%"}):
+        neighbour = cluster.pod("neighbour", command=[*BURN, "4"])
+        wait_for_quota(raised, BASE)
+        end = periods_at_base() + 50
+        wait_for(periods_at_base, until=lambda periods: periods >= end, what="50 periods under the neighbour")
+        neighbour.delete()
     wait_for_quota(raised, RAISED, timeout=120)
 
 
