@@ -13,10 +13,9 @@ from typing import Any
 from lab.cluster import Cluster, Pod
 from lab.commands import progress
 from lab.errors import LabError
-from lab.expectations import agent_status, stopped, wait_for_nri
+from lab.expectations import POLICY_FILE, agent_status, stopped, wait_for_nri
 from lab.manifests import container
 from lab.node import Node, inventory_hosts
-from lab.playbook import PlaybookRun, run_playbook
 from lab.target import Target
 from lab.waiting import wait_for
 
@@ -30,25 +29,14 @@ from benchmarks.cost_targets import (
     judge,
     pass_summary,
 )
-from benchmarks.testbed import AGENT, ONESHOT_UNITS
+from benchmarks.testbed import AGENT, ONESHOT_UNITS, WITH_NRI, run_site
 from benchmarks.verdicts import verdict
 
 # A node is full at kubelet's default limit, when memory runs low, or when a batch takes this long to start.
 MOST_PODS, SPARE_MIB, SLOWEST_BATCH_S = 110, 500, 75
 BATCH, ROUNDS, WINDOWS, WINDOW_S, REPLACED = 10, 8, 6, 4.5, 6
 SOCKET, STOPWATCH = "/run/nri/nri.sock", "/run/lab-nri-stopwatch"
-
-
-def site(target: Target, *arguments: str) -> PlaybookRun:
-    variables = {
-        "burst_policy": {"rules": [{"match": "all"}]},
-        "containerd_nri_restart": True,
-        "containerd_nri_required": True,
-    }
-    run = run_playbook(target, "cpuburst.node.site", variables, arguments=arguments)
-    if run.rc:
-        raise LabError(f"the playbook failed:\n{run.output}")
-    return run
+VARIABLES = {"burst_policy": {"rules": [{"match": "all"}]}, **WITH_NRI}
 
 
 def add_pod(cluster: Cluster, name: str) -> Pod:
@@ -78,7 +66,7 @@ def usage_of(node: Node, *command: str) -> Usage:
 
 def footprint(node: Node, max_quota: str) -> Footprint:
     policy = {"rules": [{"name": "all", "match": "all", "max_quota": max_quota}]}
-    node.put("/etc/cpuburst/policy.json", json.dumps(policy))
+    node.put(POLICY_FILE, json.dumps(policy))
     node.sh("cpuburst apply --quiet")
     proc = f"/proc/{agent_status(node)['pid']}"
     clocks = f"echo $(cut -d' ' -f1 /proc/uptime {proc}/task/*/schedstat)"
@@ -109,12 +97,12 @@ def timed_answers(node: Node) -> Iterator[list[float]]:
 
 
 def measure(target: Target) -> dict[str, Any]:
-    site(target)
+    run_site(target, VARIABLES)
     node = Node(inventory_hosts(target)[0], target)
     cluster = Cluster(node, target)
     with stopped(node, *ONESHOT_UNITS):
         pods = fill(cluster)
-    unchanged = site(target, "-vvv")
+    unchanged = run_site(target, VARIABLES, "-vvv")
     calls = unchanged.output.count("Using module file ")
     if unchanged.changed or not calls:
         raise LabError(f"expected module calls and no change:\n{unchanged.output}")

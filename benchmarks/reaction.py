@@ -10,13 +10,13 @@ from typing import Any
 
 from lab.cluster import Cluster, Pod
 from lab.commands import progress
-from lab.errors import LabError
 from lab.expectations import agent_status, stopped, wait_for_burst, wait_for_quota
 from lab.node import Node, inventory_hosts
-from lab.playbook import run_playbook
 from lab.target import Target
 from lab.waiting import wait_for
 from lab.workload import PROGRAM_ON_NODE
+
+from benchmarks.testbed import run_site
 
 SAMPLES = 3
 VARIABLES = {
@@ -107,9 +107,7 @@ def scaling(pod: Pod) -> Iterator[tuple[float, float, float]]:
 def measure(target: Target) -> dict[str, Any]:
     node = Node(inventory_hosts(target)[0], target)
     cluster = Cluster(node, target)
-    site = run_playbook(target, "cpuburst.node.site", VARIABLES)
-    if site.rc:
-        raise LabError(site.output)
+    run_site(target, VARIABLES)
     node.put("/run/stopwatch.py", STOPWATCH)
     node.put("/run/systemd/system/lab-neighbour.service", f"[Service]\nExecStart={PROGRAM_ON_NODE} burn 4\n")
     plain, scaled = cluster.pod("plain", limit="800m"), cluster.pod("scaled", limit="100m")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from lab.commands import progress
 from lab.errors import LabError
 from lab.expectations import wait_for_nri
 from lab.node import Node, inventory_hosts
-from lab.playbook import run_playbook
+from lab.playbook import PlaybookRun, run_playbook
 from lab.target import Target
 
 BURST, SCALING = "burst", "scaling"
@@ -23,6 +23,7 @@ POLICY = {
         {"name": SCALING, "match": {"labels": f"arm={SCALING}"}, "max_quota": "300%"},
     ]
 }
+WITH_NRI = {"containerd_nri_restart": True, "containerd_nri_required": True}
 AGENT, TIMER = "cpuburst-agent", "cpuburst.timer"
 ONESHOT_UNITS = ("cpuburst.path", TIMER, "cpuburst.service")
 WITHOUT_KUBELET = (
@@ -31,6 +32,13 @@ WITHOUT_KUBELET = (
 )
 
 _RIVALS_UNIT, _RIVALS_FOLDER = "lab-rivals", "/run/lab-rivals"
+
+
+def run_site(target: Target, variables: Mapping[str, object], *arguments: str) -> PlaybookRun:
+    run = run_playbook(target, "cpuburst.node.site", variables, arguments=arguments)
+    if run.rc:
+        raise LabError(f"the playbook failed:\n{run.output}")
+    return run
 
 
 @contextmanager
@@ -46,10 +54,7 @@ def provisioned(target: Target) -> Iterator[Cluster]:
 @cache
 def _install(target: Target) -> Node:
     progress("Running the playbook cpuburst.node.site")
-    variables = {"burst_policy": POLICY, "containerd_nri_restart": True, "containerd_nri_required": True}
-    site = run_playbook(target, "cpuburst.node.site", variables)
-    if site.rc:
-        raise LabError(f"the playbook failed:\n{site.output}")
+    run_site(target, {"burst_policy": POLICY, **WITH_NRI})
     node = Node(inventory_hosts(target)[0], target)
     wait_for_nri(node)
     return node

@@ -59,9 +59,8 @@ class Scaler:
         for key, scalable in self._scalable.items():
             if key not in self._borrowers and (activity := self._reader.activity(scalable.cgroups[0])):
                 usage[key] = activity[0]
-                is_over |= (usage[key] - before.get(key, usage[key])) / 1e6 > scalable.terms.base * (
-                    now - then
-                )
+                used = (usage[key] - before.get(key, usage[key])) / 1e6
+                is_over |= used > scalable.terms.base * (now - then)
         self._glanced = now, usage
         return is_over
 
