@@ -40,9 +40,8 @@ class Runtime:
 
     @classmethod
     def answer_ms(cls, *event: Any) -> float:
-        began = time.perf_counter()
         cls.link.send_event(*event)
-        return 1000 * (time.perf_counter() - began)
+        return float(1000 * cls.link.last_wait_s)
 
 
 @contextlib.contextmanager

@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import time
 from typing import Any, Callable
 
 from .errors import BadInput
 
 MIB = 1 << 20
+# Longer than a tick of the clock that stamps files.
+_SETTLED_AFTER_NS = 50_000_000
 
 
 def read_input(path: str, limit: int) -> bytes:
@@ -64,12 +67,20 @@ def list_dir(path: str) -> list[str]:
         return []
 
 
+def create(path: str, flags: int, mode: int) -> int:
+    """Opens a file, and makes it and its folder if need be."""
+    try:
+        return os.open(path, flags | os.O_CREAT, mode)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return os.open(path, flags | os.O_CREAT, mode)
+
+
 def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
     """Replace a file whole. Writers of one path must take turns."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
     draft = path + ".new"
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(draft, "wb", opener=lambda name, flags: create(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -92,3 +103,21 @@ def fingerprint(path: str) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns, status.st_size
+
+
+class PolledFile:
+    """A file that need not exist, and is read again only if it may have changed."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._data: bytes | None = None
+        self._settled_as: object = None
+
+    def read(self) -> bytes | None:
+        current = fingerprint(self._path)
+        if current is None or current != self._settled_as:
+            # A fresh file could yet be replaced by one with the same inode, time and size.
+            is_settled = current is not None and time.time_ns() - current[1] > _SETTLED_AFTER_NS
+            self._data = read_bytes(self._path)
+            self._settled_as = current if is_settled else None
+        return self._data

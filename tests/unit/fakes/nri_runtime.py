@@ -4,6 +4,7 @@ import itertools
 import os
 import socket
 import struct
+import time
 
 from .protos import nri, ttrpc
 
@@ -92,8 +93,11 @@ class NriRuntime:
     def call(self, method, payload):
         stream = next(self._streams)
         request = ttrpc.Request(service="nri.pkg.api.v1alpha1.Plugin", method=method, payload=payload)
-        self._send(_PLUGIN, stream, 1, request.SerializeToString())
+        encoded = request.SerializeToString()
+        asked_at = time.perf_counter()
+        self._send(_PLUGIN, stream, 1, encoded)
         answered, body = self._receive(_PLUGIN)
+        self.last_wait_s = time.perf_counter() - asked_at
         response = ttrpc.Response.FromString(body)
         assert (answered, response.status.code) == (stream, 0)
         return response.payload

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import Callable
 
-from ..cgroup.controller import CpuController
+from ..cgroup.polling import PollingController
 from ..reconcile.node import Node
 from ..reconcile.record import Entry, PodRecord, Record
 from ..reconcile.targets import base_quota, is_remnant
@@ -23,7 +23,7 @@ _ALERT_FOR_S = 5.0
 
 class DriftWatch:
     def __init__(
-        self, node: Node, reader: CpuController, request_pass: Callable[[], None], may_reset: bool
+        self, node: Node, reader: PollingController, request_pass: Callable[[], None], may_reset: bool
     ) -> None:
         """`may_reset`: the kernel may have the reset bug, and then a burst of 0 is no evidence of a rival."""
         self._node = node
@@ -34,6 +34,8 @@ class DriftWatch:
         self._strikes: dict[str, list[float]] = {}
         self._contested: dict[str, str] = {}
         self._ask_again = False
+        # The record, if the last look at its cgroups left nothing to do or to wait for.
+        self._calm: Record | None = None
         self._next_check = self._alert_until = 0.0
         self.repairs = 0
 
@@ -49,6 +51,10 @@ class DriftWatch:
 
     def tick(self, record: Record, now: float) -> None:
         self._next_check = now + _CHECK_EVERY_S
+        if record is self._calm and self._reader.bandwidths_are_unchanged():
+            return
+        self._calm = None
+        self._reader.forget_bandwidths()
         before, self._quotas = self._quotas, {}
         # By pod that needs the writer: the bursts that are no longer ours.
         drifted: dict[str, dict[str, int]] = {}
@@ -77,6 +83,8 @@ class DriftWatch:
         self._forget_old_strikes(now)
         if drifted:
             self._repair(record, drifted, now)
+        elif not (resized or self._strikes or any(pod["resizing_until"] for pod in record["pods"].values())):
+            self._calm = record
 
     def _needs_repair(self, cgroup: str, entry: Entry, burst: int, now: float) -> bool:
         if "bursts" not in entry or burst == entry["bursts"][-1]:

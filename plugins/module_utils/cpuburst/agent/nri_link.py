@@ -13,7 +13,7 @@ from ..errors import CpuburstError, WireError
 from ..reconcile.node import Node
 from ..reconcile.signals import is_disabled
 from ..right_of_way import right_of_way
-from ..runtime.nri import Event, NriSession
+from ..runtime.nri import Call, NriSession
 from ..runtime.versions import nri_obstacle
 from .events import EventHandler
 
@@ -79,20 +79,28 @@ class NriLink:
                 raise WireError("the runtime closed the connection")
             with right_of_way():
                 for call in session.receive(data):
-                    if call.event:
-                        self._handle(call.event, min(session.request_timeout_s / 2, 1))
-                    link.sendall(call.reply)
+                    self._answer(link, call, min(session.request_timeout_s / 2, 1))
             if session.synchronized and self.state != "connected":
                 self._become("connected")
                 self._request_pass()
         self._become("off")
 
-    def _handle(self, event: Event, wait_s: float) -> None:
-        try:
-            self._handler.handle(event, wait_s)
-        except Exception as error:  # Whatever went wrong, the container must go ahead.
-            log.warning("%s/%s: left to the next pass: %s", event.pod.namespace, event.pod.name, error)
-            self._request_pass()
+    def _answer(self, link: socket.socket, call: Call, wait_s: float) -> None:
+        is_answered = False
+
+        def let_runtime_go_on() -> None:
+            nonlocal is_answered
+            link.sendall(call.reply)
+            is_answered = True
+
+        if event := call.event:
+            try:
+                self._handler.handle(event, wait_s, let_runtime_go_on)
+            except Exception as error:  # Whatever went wrong, the container must go ahead.
+                log.warning("%s/%s: left to the next pass: %s", event.pod.namespace, event.pod.name, error)
+                self._request_pass()
+        if not is_answered:
+            let_runtime_go_on()
 
     def _become(self, state: str, cause: str = "") -> None:
         if state != self.state:

@@ -18,6 +18,8 @@ log = logging.getLogger("cpuburst")
 _RETRY_AFTER_S = 30.0
 # With more scalable containers, a second look in each period would cost more than it is worth.
 _MOST_TO_GLANCE_AT = 64
+# While nobody has or wants a loan, the node's load is not worth a look at every tick.
+_CALM_NODE_SAMPLE_S = 0.45
 
 
 class _Scalable(NamedTuple):
@@ -41,7 +43,8 @@ class Scaler:
         self._in_debt: set[str] = set()
         self._refused_until: dict[str, float] = {}
         self._load = control.NodeLoad()
-        self._previous: tuple[float, CpuTimes] | None = None
+        self._sampled_at: float | None = None
+        self._node_sample: tuple[float, CpuTimes] | None = None
         self._glanced: tuple[float, dict[str, int]] = (0, {})
         self.threshold_percent = 50.0
 
@@ -81,17 +84,18 @@ class Scaler:
             uid: until for uid, until in self._refused_until.items() if uid in record["pods"]
         }
         if not self._scalable:
-            self._previous, self._activity, self._load = None, {}, control.NodeLoad()
+            self._sampled_at = self._node_sample = None
+            self._activity, self._load = {}, control.NodeLoad()
 
     def tick(self, now: float) -> None:
         if self._record is None or not self._scalable:
             return
-        times = read_cpu_times(self._node.paths)
-        if times is None:
-            log.warning("/proc/stat cannot be read, so no quota is raised")
-            self._load = control.NodeLoad()
-        else:
-            self._observe(now, times)
+        had_borrowers = bool(self._borrowers)
+        borrowed = self._observe_containers(now)
+        is_calm = not (had_borrowers or self._borrowers or self._in_debt)
+        if is_calm and self._node_sample and now - self._node_sample[0] < _CALM_NODE_SAMPLE_S:
+            return
+        cpus = self._observe_node(now, borrowed)
         pods = self._record["pods"]
         eligible = {}
         for key, borrower in self._borrowers.items():
@@ -101,14 +105,15 @@ class Scaler:
             else:
                 eligible[key] = borrower
         terms = {key: self._scalable[key].terms for key in eligible}
-        for key, lent in control.lend(eligible, terms, self._load, times.cpus if times else 0).items():
+        for key, lent in control.lend(eligible, terms, self._load, cpus).items():
             self._borrowers[key] = self._borrowers[key]._replace(lent=lent)
         self._carry_out(self._record, now)
 
-    def _observe(self, now: float, times: CpuTimes) -> None:
+    def _observe_containers(self, now: float) -> float:
+        """Returns the core-seconds that were borrowed since the last tick."""
         before, self._activity = self._activity, {}
-        previous, self._previous = self._previous, (now, times)
-        seconds, borrowed = now - previous[0] if previous else 0, 0.0
+        previous, self._sampled_at = self._sampled_at, now
+        seconds, borrowed = 0 if previous is None else now - previous, 0.0
         for key, scalable in giving_way(self._scalable.items()):
             used, throttled = self._usage(scalable, before, seconds)
             wants_more = throttled or used > scalable.terms.base * seconds
@@ -119,12 +124,22 @@ class Scaler:
                 borrower = control.observe_borrower(borrower, scalable.terms, sample)
                 if wants_more or borrower.lent or borrower.spent:
                     self._borrowers[key] = borrower
-        if previous is None or seconds <= 0:
-            return
-        busy_share = (times.busy - previous[1].busy) / max(times.total - previous[1].total, 1)
-        threshold = times.cpus * self.threshold_percent / 100
-        used = busy_share * times.cpus * seconds - borrowed
-        self._load = control.observe_node(self._load, seconds, used, threshold)
+        return borrowed
+
+    def _observe_node(self, now: float, borrowed: float) -> int:
+        """Returns the number of CPUs."""
+        times = read_cpu_times(self._node.paths)
+        if times is None:
+            log.warning("/proc/stat cannot be read, so no quota is raised")
+            self._load = control.NodeLoad()
+            return 0
+        previous, self._node_sample = self._node_sample, (now, times)
+        if previous and (seconds := now - previous[0]) > 0:
+            busy_share = (times.busy - previous[1].busy) / max(times.total - previous[1].total, 1)
+            threshold = times.cpus * self.threshold_percent / 100
+            used = busy_share * times.cpus * seconds - borrowed
+            self._load = control.observe_node(self._load, seconds, used, threshold)
+        return times.cpus
 
     def _usage(
         self, scalable: _Scalable, before: dict[str, tuple[int, int] | None], seconds: float

@@ -7,7 +7,7 @@ from typing import Callable
 
 from ..cgroup.polling import PollingController
 from ..errors import BadInput
-from ..files import fingerprint, read_bytes
+from ..files import PolledFile, fingerprint
 from ..host.kernel import read_kernel
 from ..reconcile.ledger import cgroups_of
 from ..reconcile.node import Node
@@ -18,6 +18,8 @@ from .drift import DriftWatch
 from .scaler import Scaler
 
 _SCALING_TICK_S, _ALERT_TICK_S, _IDLE_TICK_S = 0.1, 0.25, 0.5
+# At every idle tick, and no more often when ticks are shorter.
+_POLICY_CHECK_EVERY_S = 0.4
 
 
 class Ticker:
@@ -30,7 +32,9 @@ class Ticker:
         self._scaler = Scaler(node, self._reader)
         self._text = EMPTY
         self.record = EMPTY.record()
+        self._record_file = PolledFile(node.paths.record)
         self._record_data: bytes | None = b""
+        self._next_policy_check = 0.0
         self._cgroups: set[str] = set()
         self._seen: dict[str, object] = {}
 
@@ -51,18 +55,24 @@ class Ticker:
             self._scaler.tick(self._node.clock())
 
     def tick(self) -> None:
-        node, paths = self._node, self._node.paths
+        node = self._node
         if self._changed(*node.resize_files):
             self._make_room()
-        if self._changed(node.policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
-            self._request_pass()
-            with contextlib.suppress(BadInput):
-                self._scaler.threshold_percent = node.policies.load().policy.node_threshold_percent
+        if node.clock() >= self._next_policy_check:
+            self._check_policy()
         self._follow_record()
         self._scaler.tick(node.clock())
         if self.drift.is_due(node.clock()):
             self._follow_record()
             self.drift.tick(self.record, node.clock())
+
+    def _check_policy(self) -> None:
+        node, paths = self._node, self._node.paths
+        self._next_policy_check = node.clock() + _POLICY_CHECK_EVERY_S
+        if self._changed(node.policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
+            self._request_pass()
+            with contextlib.suppress(BadInput):
+                self._scaler.threshold_percent = node.policies.load().policy.node_threshold_percent
 
     def _changed(self, *files: str) -> bool:
         current = [fingerprint(path) for path in files]
@@ -81,7 +91,7 @@ class Ticker:
                 self._node.writer.settle(transaction, due)
 
     def _follow_record(self) -> None:
-        data = read_bytes(self._node.paths.record)
+        data = self._record_file.read()
         if data == self._record_data:
             return
         self._record_data = data
@@ -96,6 +106,5 @@ class Ticker:
         self.record["pods"] |= unchanged
         self._scaler.follow(self.record)
         cgroups = {cgroup for pod in giving_way(self.record["pods"].values()) for cgroup in cgroups_of(pod)}
-        if self._cgroups - cgroups:
-            self._reader.close_files()
+        self._reader.close_files(self._cgroups - cgroups)
         self._cgroups = cgroups

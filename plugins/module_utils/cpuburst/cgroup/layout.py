@@ -9,6 +9,8 @@ import os
 import re
 from typing import NamedTuple
 
+from ..files import list_dir
+
 _POD = re.compile(r"(?:.*kubepods(?:-burstable|-besteffort)?-)?pod([^.:]+)(?:\.slice)?")
 _QOS_ENDINGS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")
 _CONTAINER = re.compile(r"(?:cri-containerd-|crio-|docker-)?([^.]+)(\.scope)?")
@@ -83,12 +85,12 @@ class Layout:
 
     def _add_pods(self, parent: str) -> None:
         dashed, underscored = self._uid_spellings
-        for name in self._folders(parent):
-            path = f"{parent}/{name}"
+        # No control file has such a name, and the runtime may be waiting, so types are not looked at.
+        for name in list_dir(f"{self._mount}/{parent}"):
             if name.endswith(_QOS_ENDINGS):
-                self._add_pods(path)
+                self._add_pods(f"{parent}/{name}")
             elif (dashed in name or underscored in name) and (match := _POD.fullmatch(name)):
-                key = _uid_key(match[1])
+                key, path = _uid_key(match[1]), f"{parent}/{name}"
                 # After a change of driver the old tree can linger, without containers.
                 if key not in self.pods or self._folders(path):
                     self.pods[key] = PodCgroup(path, _qos(path))

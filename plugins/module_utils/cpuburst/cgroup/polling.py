@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import os
 import re
+from collections.abc import Collection
+from itertools import repeat
 from os import pread
 
 from .controller import Bandwidth, CpuController, parse_bandwidth
@@ -22,21 +24,41 @@ class PollingController(CpuController):
         # By cgroup, once the long way has read it whole.
         self._bandwidth_files: dict[str, list[int]] = {}
         self._counter_files: dict[str, list[int]] = {}
+        # By descriptor: what `bandwidth` has read. None if that is not all known.
+        self._readings: dict[int, bytes] | None = None
 
-    def close_files(self) -> None:
-        """An open file keeps a removed cgroup in kernel memory, so call this when the set changes."""
-        for path in list(self._descriptors):
+    def close_files(self, cgroups: Collection[str] | None = None) -> None:
+        """Of these cgroups, or of all. An open file keeps a removed cgroup in kernel memory."""
+        paths = [
+            path for each in cgroups or () for path in self._bandwidth_paths(each) + self._counter_paths(each)
+        ]
+        for path in self._descriptors.keys() & (self._descriptors if cgroups is None else paths):
             self._close(path)
 
     def bandwidth(self, cgroup: str) -> Bandwidth | None:
         try:
-            return _parse_bandwidth(b" ".join([pread(file, 64, 0) for file in self._bandwidth_files[cgroup]]))
+            readings = {file: pread(file, 64, 0) for file in self._bandwidth_files[cgroup]}
+            if self._readings is not None:
+                self._readings |= readings
+            return _parse_bandwidth(b" ".join(readings.values()))
         except (KeyError, OSError):
-            live = super().bandwidth(cgroup)
+            self._readings = None
+        live = super().bandwidth(cgroup)
         if live:
-            names = (self._quota_file, "cpu.cfs_period_us", self._burst_file)
-            self._bandwidth_files[cgroup] = self._open_ones([f"{cgroup}/{name}" for name in names])
+            self._bandwidth_files[cgroup] = self._open_ones(self._bandwidth_paths(cgroup))
         return live
+
+    def forget_bandwidths(self) -> None:
+        self._readings = {}
+
+    def bandwidths_are_unchanged(self) -> bool:
+        """Whether all that were read since `forget_bandwidths` still hold the same. It parses nothing."""
+        if self._readings is None:
+            return False
+        try:
+            return [*map(pread, self._readings, repeat(64), repeat(0))] == [*self._readings.values()]
+        except OSError:
+            return False
 
     def activity(self, cgroup: str) -> tuple[int, int] | None:
         """Microseconds used and periods throttled, or None: one that cannot be read holds up no other."""
@@ -56,19 +78,25 @@ class PollingController(CpuController):
             return None
         if counters is None:
             return None
-        self._counter_files[cgroup] = self._open_ones(
-            [f"{cgroup}/cpu.stat", f"{cgroup}/cpuacct.usage", f"../cpuacct/{cgroup}/cpuacct.usage"]
-        )
+        self._counter_files[cgroup] = self._open_ones(self._counter_paths(cgroup))
         return counters.usage_us or 0, counters.throttled_periods or 0
 
-    def _open_ones(self, files: list[str]) -> list[int]:
-        paths = [f"{self.mount}/{file}" for file in files]
+    def _bandwidth_paths(self, cgroup: str) -> list[str]:
+        names = (self._quota_file, "cpu.cfs_period_us", self._burst_file)
+        return [f"{self.mount}/{cgroup}/{name}" for name in names]
+
+    def _counter_paths(self, cgroup: str) -> list[str]:
+        files = (f"{cgroup}/cpu.stat", f"{cgroup}/cpuacct.usage", f"../cpuacct/{cgroup}/cpuacct.usage")
+        return [f"{self.mount}/{file}" for file in files]
+
+    def _open_ones(self, paths: list[str]) -> list[int]:
         return [self._descriptors[path] for path in paths if path in self._descriptors]
 
     def _close(self, path: str) -> None:
         # The number will be reused for another file.
         self._bandwidth_files.clear()
         self._counter_files.clear()
+        self._readings = None
         os.close(self._descriptors.pop(path))
 
     def _read_file(self, path: str) -> bytes:

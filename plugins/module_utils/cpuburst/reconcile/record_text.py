@@ -10,7 +10,6 @@ from ..errors import CpuburstError
 from ..right_of_way import giving_way
 from .record import FORMAT, PodRecord, Record
 
-_LAYOUT = '{},\n"limits":{},\n"pods":{{\n{}\n}}}}'
 _DECODER, _ENCODER = json.JSONDecoder(), json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
@@ -46,7 +45,11 @@ class RecordText(NamedTuple):
         return {uid for uid in {*self.pods, *other.pods} if self.pods.get(uid) != other.pods.get(uid)}
 
     def data(self) -> bytes:
-        return _LAYOUT.format(self.head[:-1], self.limits, ",\n".join(self.pods.values())).encode()
+        # Joined once, as each copy of a full node's record keeps the runtime waiting.
+        lines = list(self.pods.values()) or [""]
+        lines[0] = f'{self.head[:-1]},\n"limits":{self.limits},\n"pods":{{\n{lines[0]}'
+        lines[-1] += "\n}}"
+        return ",\n".join(lines).encode()
 
 
 EMPTY = RecordText(_ENCODER.encode({"version": FORMAT, "generation": 0, "logged": []}), "{}", {})

@@ -16,6 +16,9 @@ from ..paths import NodePaths
 
 RESIZE_SECONDS = 10.0
 
+# By container id: quota, expiry and pod UID.
+_Announcements = dict[str, tuple[int, float, str]]
+
 
 class PodSignals(NamedTuple):
     disabled: bool
@@ -45,6 +48,8 @@ class SignalBoard:
         self._allocation_file = allocation_file
         self._clock = clock
         self._switched_off = False
+        # Only the agent announces, so once it has, it knows them all without a look.
+        self._own: _Announcements | None = None
 
     def read(self) -> Signals:
         now = self._clock()
@@ -61,16 +66,20 @@ class SignalBoard:
 
     def announce(self, uid: str, container_id: str, quota_us: int) -> None:
         now = self._clock()
-        for name, (_quota, expiry, _uid) in self._announcements().items():
-            if expiry <= now:
-                remove(f"{self._paths.resizes}/{name}")
+        known, name = self._announcements(), os.path.basename(container_id)
+        current = {key: each for key, each in known.items() if now < each[1]}
+        self._own = current | {name: (quota_us, now + RESIZE_SECONDS, uid)}
+        for expired in known.keys() - current.keys():
+            remove(f"{self._paths.resizes}/{expired}")
         os.makedirs(self._paths.resizes, exist_ok=True)
         draft = self._paths.resizes + ".new"
         remove(draft)
         os.symlink(f"{quota_us} {now + RESIZE_SECONDS} {uid}", draft)
-        os.replace(draft, f"{self._paths.resizes}/{os.path.basename(container_id)}")
+        os.replace(draft, f"{self._paths.resizes}/{name}")
 
-    def _announcements(self) -> dict[str, tuple[int, float, str]]:
+    def _announcements(self) -> _Announcements:
+        if self._own is not None:
+            return self._own
         found = {}
         for name in list_dir(self._paths.resizes):
             with contextlib.suppress(OSError, ValueError):

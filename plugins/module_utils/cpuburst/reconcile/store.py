@@ -10,7 +10,7 @@ import time
 from collections.abc import Collection, Iterator
 
 from ..errors import LockBusy
-from ..files import read_bytes, write_atomically
+from ..files import create, read_bytes, write_atomically
 from ..paths import NodePaths
 from ..right_of_way import right_of_way
 from .record import Record
@@ -126,8 +126,7 @@ class RecordStore:
 
 def take_lock(path: str, deadline: float) -> int | None:
     """A descriptor that holds the lock until it is closed."""
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = create(path, os.O_RDWR, 0o600)
     # Most holders are done in a millisecond, and the runtime may be waiting for us.
     impatient_until = time.monotonic() + 0.02
     while True:
