@@ -17,7 +17,16 @@ from lab.target import Target
 from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
-from benchmarks.testbed import BURST, POLICY, SCALING, TIMER, WITHOUT_KUBELET, provisioned, rivals
+from benchmarks.testbed import (
+    BURST,
+    POLICY,
+    SCALING,
+    TIMER,
+    WITHOUT_KUBELET,
+    WITHOUT_TIMER,
+    provisioned,
+    rivals,
+)
 from benchmarks.traffic import Service, Stream, play, start_services
 
 NO_LIMIT, LIMIT_ONLY, HOME_MADE, KOORDINATOR = "no_limit", "limit_only", "home_made", "koordinator_model"
@@ -25,7 +34,7 @@ LIMITED = (LIMIT_ONLY, HOME_MADE, KOORDINATOR, BURST, SCALING)
 ARMS = (NO_LIMIT, *LIMITED)
 NOTES = (
     "Our agent runs throughout, but no rule covers the other arms' pods.",
-    "Our 30 s timer is stopped: emulation makes its pass many times longer, and it would hit arms at random.",
+    WITHOUT_TIMER,
     WITHOUT_KUBELET,
     "koordinator_model is a model of Koordinator's loop, with burst at 100% and a ceiling of 300%."
     " Like the original, it keeps a raised quota until the node is busy, so also from round to round.",

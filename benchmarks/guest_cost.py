@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,10 +29,11 @@ from benchmarks.cost_targets import (
     pass_summary,
 )
 from benchmarks.testbed import AGENT, ONESHOT_UNITS, WITH_NRI, run_site
+from benchmarks.traffic import load_over
 from benchmarks.verdicts import verdict
 
-# A node is full at kubelet's default limit, when memory runs low, or when a batch takes this long to start.
-MOST_PODS, SPARE_MIB, SLOWEST_BATCH_S = 110, 500, 75
+# A node is full at kubelet's default limit, when memory runs low, or when sleeping pods keep it this busy.
+MOST_PODS, SPARE_MIB, FULL_LOAD = 110, 500, 0.8
 BATCH, ROUNDS, WINDOWS, WINDOW_S, REPLACED = 10, 8, 6, 4.5, 6
 SOCKET, STOPWATCH = "/run/nri/nri.sock", "/run/lab-nri-stopwatch"
 VARIABLES = {"burst_policy": {"rules": [{"match": "all"}]}, **WITH_NRI}
@@ -47,17 +47,17 @@ def add_pod(cluster: Cluster, name: str) -> Pod:
     return cluster.pod(name, containers=containers, wait=False)
 
 
-def fill(cluster: Cluster) -> list[Pod]:
+def fill(cluster: Cluster) -> tuple[list[Pod], dict[str, int]]:
+    """The pods, and how full they leave the node."""
     pods: list[Pod] = []
-    free_mib = "awk '/MemAvailable/ { print int($2 / 1024) }' /proc/meminfo"
-    while len(pods) < MOST_PODS and int(cluster.node.sh(free_mib)) > SPARE_MIB:
-        began = time.monotonic()
+    while True:
         batch = [add_pod(cluster, f"pod-{len(pods) + number}") for number in range(BATCH)]
         pods += [pod.wait_running(timeout=600) for pod in batch]
-        progress(f"{len(pods)} pods are running")
-        if time.monotonic() - began > SLOWEST_BATCH_S:
-            break
-    return pods
+        load = load_over(cluster.node, 10)
+        free_mib = int(cluster.node.sh("grep MemAvailable /proc/meminfo").split()[1]) // 1024
+        progress(f"{len(pods)} pods are running; the node is {load:.0%} busy, with {free_mib} MiB free")
+        if len(pods) >= MOST_PODS or free_mib < SPARE_MIB or load > FULL_LOAD:
+            return pods, {"pods": len(pods), "node_load_percent": round(100 * load), "free_mib": free_mib}
 
 
 def usage_of(node: Node, *command: str) -> Usage:
@@ -100,8 +100,10 @@ def measure(target: Target) -> dict[str, Any]:
     run_site(target, VARIABLES)
     node = Node(inventory_hosts(target)[0], target)
     cluster = Cluster(node, target)
-    with stopped(node, *ONESHOT_UNITS):
-        pods = fill(cluster)
+    with stopped(node, AGENT, *ONESHOT_UNITS):
+        pods, fullness = fill(cluster)
+    wait_for_nri(node)
+    node.sh("cpuburst apply --quiet")
     unchanged = run_site(target, VARIABLES, "-vvv")
     calls = unchanged.output.count("Using module file ")
     if unchanged.changed or not calls:
@@ -122,7 +124,7 @@ def measure(target: Target) -> dict[str, Any]:
     baseline, passes = zip(*rounds)
     one_pass, answers = pass_summary(passes, baseline), answer_summary(answers_ms)
     return {
-        "method": {"pods": len(pods), "rounds": ROUNDS, "agent_seconds": WINDOWS * WINDOW_S},
+        "method": fullness | {"rounds": ROUNDS, "agent_seconds": WINDOWS * WINDOW_S},
         "baseline": pass_summary(baseline, baseline),
         "apply": one_pass,
         "agent_idle": idle,

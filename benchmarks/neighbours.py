@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import random
 import statistics
 from collections.abc import Mapping
@@ -11,30 +12,45 @@ from typing import Any
 
 from lab.commands import progress
 from lab.errors import LabError
-from lab.expectations import stopped, wait_for_nri
+from lab.expectations import POLICY_FILE, stopped, wait_for_nri
 from lab.node import Node
 from lab.target import Target
 from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
 from benchmarks.arms import throttled_periods
-from benchmarks.testbed import AGENT, BURST, POLICY, SCALING, TIMER, WITHOUT_KUBELET, provisioned
-from benchmarks.traffic import READ_NODE_TIMES, Service, Stream, node_load, play, start_services
+from benchmarks.testbed import (
+    AGENT,
+    BURST,
+    POLICY,
+    SCALING,
+    TIMER,
+    WITHOUT_KUBELET,
+    WITHOUT_TIMER,
+    provisioned,
+)
+from benchmarks.traffic import Service, Stream, load_over, play, start_services
 from benchmarks.verdicts import ratio_at_most_or_unclear
 
-WITHOUT_US = "without_us"
-ARMS = (WITHOUT_US, BURST, SCALING)
+WITHOUT_US, BURST_VALUES, LIMIT_REMOVED = "without_us", "burst_values", "limit_removed"
+ARMS = (WITHOUT_US, BURST, SCALING, BURST_VALUES, LIMIT_REMOVED)
+# In the other arms, nothing of ours runs.
+POLICIES = {BURST: {"rules": [rule | {"max_quota": "100%"} for rule in POLICY["rules"]]}, SCALING: POLICY}
 LOADS_PERCENT = (30, 60, 85)
 QUOTA_US = 40_000
 QUIET_LOAD = 0.2
 PODS = {
     "neighbour": {"request": "500m"},
     "filler": {"request": "700m"},
-    **{arm: {"request": "200m", "limit": f"{QUOTA_US // 100}m"} for arm in ARMS},
+    **{arm: {"request": "200m", "limit": f"{QUOTA_US // 100}m"} for arm in (WITHOUT_US, BURST, SCALING)},
+    LIMIT_REMOVED: {"request": "200m"},
 }
 NOTES = (
-    "Without us, the agent, the path unit and the timer are stopped, and the spiky pod has no burst.",
-    "In the other arms all three run, with the default node threshold.",
+    "without_us: our units are stopped, and the spiky pod has no burst.",
+    "burst and scaling: the agent and the path unit run. Only with scaling is any container scalable.",
+    "burst_values: the pod of the arm burst, with our units stopped. It shows the kernel's part alone.",
+    "limit_removed: the spiky pod has no limit, and our units are stopped.",
+    WITHOUT_TIMER,
     WITHOUT_KUBELET,
     "A filler pod with Poisson arrivals brings the node to each load. Only the spiky pod has a limit.",
 )
@@ -42,7 +58,7 @@ NOTES = (
 
 @dataclass(frozen=True)
 class Design:
-    rounds: int = 4
+    rounds: int = 6
     warm_up_ms: int = 1000
     windows: int = 7
     window_ms: int = 1000
@@ -97,10 +113,9 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
     }
     with provisioned(target) as cluster, ExitStack() as stack:
         services = start_services(cluster, PODS)
-        stack.enter_context(stopped(cluster.node, "kubelet"))
-        switch = _Switch(cluster.node)
+        stack.enter_context(stopped(cluster.node, "kubelet", TIMER))
         try:
-            switch.turn(on=False)
+            _enforce(cluster.node, None)
             filler_cores = _calibrate(design, chance, services)
             for number in range(design.rounds):
                 progress(f"Round {number + 1} of {design.rounds}")
@@ -108,34 +123,29 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
                 # Loads change within an arm, since switching us on or off takes seconds.
                 loads = schedule.shuffled(chance, LOADS_PERCENT)
                 for arm in schedule.shuffled(chance, ARMS):
-                    switch.turn(on=arm != WITHOUT_US)
+                    _enforce(cluster.node, POLICIES.get(arm))
                     for load in loads:
                         records[str(load)][arm].append(_play(design, blocks[load], services, arm))
         finally:
-            switch.turn(on=True)
-    method = asdict(design) | {"pods": PODS, "filler_cores": filler_cores, "policy": POLICY, "notes": NOTES}
+            _enforce(cluster.node, POLICY)
+    method = asdict(design) | {
+        "pods": PODS,
+        "filler_cores": filler_cores,
+        "policies": POLICIES,
+        "notes": NOTES,
+    }
     return {"method": method, "blocks": records}
 
 
-class _Switch:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._is_on = True
-
-    def turn(self, *, on: bool) -> None:
-        if on == self._is_on:
-            return
-        self._is_on = on
-        if on:
-            self._node.sh(f"systemctl start {AGENT} cpuburst.path {TIMER}")
-            wait_for_nri(self._node)
-            # The first passes of the agent and the timer are no part of our steady cost.
-            wait_for(self._load, until=lambda load: load < QUIET_LOAD, what="a quiet node", interval=0)
-        else:
-            self._node.sh(f"systemctl stop {AGENT} cpuburst.path {TIMER} cpuburst.service")
-
-    def _load(self) -> float:
-        return node_load(*self._node.sh(f"{READ_NODE_TIMES}; sleep 1; {READ_NODE_TIMES}").splitlines())
+def _enforce(node: Node, policy: object) -> None:
+    """None stops our units, which leaves burst in place."""
+    node.sh(f"systemctl stop {AGENT} cpuburst.path cpuburst.service")
+    if policy:
+        node.put(POLICY_FILE, json.dumps(policy))
+        node.sh(f"systemctl start {AGENT} cpuburst.path")
+        wait_for_nri(node)
+    # The agent's start and end are no part of our steady cost.
+    wait_for(lambda: load_over(node, 1) < QUIET_LOAD, what="a quiet node", interval=0)
 
 
 def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:
@@ -149,13 +159,15 @@ def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Ser
 
 
 def _play(design: Design, times: Arrivals, services: Mapping[str, Service], arm: str) -> dict[str, Any]:
+    spiky = services[BURST if arm == BURST_VALUES else arm]
     streams = [
         Stream(services["neighbour"], design.neighbour_work_ms, times.neighbour),
-        Stream(services[arm], design.spiky_work_ms, times.spiky),
+        Stream(spiky, design.spiky_work_ms, times.spiky),
         Stream(services["filler"], design.filler_work_ms, times.filler),
     ]
-    block = play(streams, watch=services[arm])
-    if {block.before.container.burst, block.before.pod.burst} != {0 if arm == WITHOUT_US else QUOTA_US}:
+    block = play(streams, watch=spiky)
+    burst = 0 if arm in (WITHOUT_US, LIMIT_REMOVED) else QUOTA_US
+    if {block.before.container.burst, block.before.pod.burst} != {burst}:
         raise LabError(f"the arm {arm} began a block with {block.before}")
     return block.record() | {"latencies": block.latencies[1:]}
 
@@ -169,7 +181,9 @@ def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
             | {
                 "node_load_percent": round(100 * statistics.mean(each["node_load"] for each in blocks[arm])),
                 "spiky_pod_throttled_periods": throttled_periods(blocks[arm]),
-                "blocks_ending_with_a_loan": sum(each["quota_after_us"] > QUOTA_US for each in blocks[arm]),
+                "blocks_ending_with_a_loan": sum(
+                    (each["quota_after_us"] or 0) > QUOTA_US for each in blocks[arm]
+                ),
             }
             for arm in ARMS
         }

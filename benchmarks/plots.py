@@ -20,6 +20,8 @@ ARMS = {
     "home_made": ("Home-made 5 s loop", "#e69f00"),
     "koordinator_model": ("Koordinator (a model)", "#cc79a7"),
     "without_us": ("Without cpuburst", "#999999"),
+    "burst_values": ("Burst, our units stopped", "#009e73"),
+    "limit_removed": ("Limit removed", "#d55e00"),
     "burst": ("cpuburst: burst", "#56b4e9"),
     "scaling": ("cpuburst: burst + scaling", "#0072b2"),
     "nri": ("cpuburst: NRI", "#0072b2"),
@@ -101,7 +103,7 @@ def _long_spikes(result: Result) -> Figure:
 
 
 def _neighbours(result: Result) -> Figure:
-    figure = _figure("A neighbour's latency, by what the spiky pod gets", 3.8)
+    figure = _figure("A neighbour's latency, by what the spiky pod gets", 4.8)
     grid = figure.subplots(2, len(result["loads"]), sharey=True, squeeze=False)
     for column, arms in enumerate(result["loads"].values()):
         load = arms["without_us"]["node_load_percent"]

@@ -22,7 +22,7 @@ from benchmarks.verdicts import verdict
 NRI, PATH_UNIT, HOME_MADE = "nri", "path_unit", "home_made"
 WANTED_SAMPLES = 100
 CONTAINERS = {NRI: 4, PATH_UNIT: 2, HOME_MADE: 3}
-NRI_SECONDS, WITHOUT_NRI_SECONDS, QUICK_SECONDS = 60, 150, 25
+NRI_SECONDS, WITHOUT_NRI_SECONDS, QUICK_SECONDS = 120, 300, 25
 NOTES = (
     "nri: the agent alone, with the path unit and the timer stopped. 0: the first read found burst.",
     "path_unit and home_made run side by side with the agent stopped, so nothing of ours listens to NRI.",

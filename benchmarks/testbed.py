@@ -17,7 +17,7 @@ from lab.playbook import PlaybookRun, run_playbook
 from lab.target import Target
 
 BURST, SCALING = "burst", "scaling"
-POLICY = {
+POLICY: dict[str, list[dict[str, object]]] = {
     "rules": [
         {"name": BURST, "match": {"labels": f"arm={BURST}"}},
         {"name": SCALING, "match": {"labels": f"arm={SCALING}"}, "max_quota": "300%"},
@@ -29,6 +29,9 @@ ONESHOT_UNITS = ("cpuburst.path", TIMER, "cpuburst.service")
 WITHOUT_KUBELET = (
     "Kubelet is stopped once the pods run: emulated, its housekeeping takes a large share of the node,"
     " and would set the p99 of every arm."
+)
+WITHOUT_TIMER = (
+    "Our 30 s timer is stopped: emulation makes its pass many times longer, and it would hit arms at random."
 )
 
 _RIVALS_UNIT, _RIVALS_FOLDER = "lab-rivals", "/run/lab-rivals"

@@ -86,6 +86,10 @@ def node_load(times_before: str, times_after: str) -> float:
     return busy / total
 
 
+def load_over(node: Node, seconds: int) -> float:
+    return node_load(*node.sh(f"{READ_NODE_TIMES}; sleep {seconds}; {READ_NODE_TIMES}").splitlines())
+
+
 def play(streams: Sequence[Stream], watch: Service) -> Block:
     """Raises AssertionError if any request fails."""
     requests = sorted(

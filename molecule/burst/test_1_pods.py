@@ -4,16 +4,8 @@ import json
 
 import pytest
 from lab.expectations import bursts, quotas, status_of, wait_for_burst
-from lab.manifests import container, pod_manifest
+from lab.manifests import OVERHEAD_CLASS, container, pod_manifest
 from lab.waiting import wait_for
-
-OVERHEAD_CLASS = {
-    "apiVersion": "node.k8s.io/v1",
-    "kind": "RuntimeClass",
-    "metadata": {"name": "heavy"},
-    "handler": "runc",
-    "overhead": {"podFixed": {"cpu": "250m"}},
-}
 
 
 def throttled_during_load(pod):
@@ -45,7 +37,7 @@ def shapes(node, module_cluster):
         "system": {"namespace": "kube-system", "limit": "300m"},
         "besteffort": {},
         "guaranteed": {"limit": "125m", "memory": "32Mi"},
-        "overhead": {"limit": "100m", "spec": {"runtimeClassName": "heavy"}},
+        "overhead": {"limit": "100m", "spec": {"runtimeClassName": "overhead"}},
         "podlevel": {
             "containers": [container("app"), container("second")],
             "spec": {"resources": {"limits": {"cpu": "300m"}, "requests": {"cpu": "10m"}}},

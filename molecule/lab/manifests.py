@@ -9,6 +9,14 @@ from lab.workload import IMAGE
 
 Manifest = dict[str, Any]
 
+OVERHEAD_CLASS = {
+    "apiVersion": "node.k8s.io/v1",
+    "kind": "RuntimeClass",
+    "metadata": {"name": "overhead"},
+    "handler": "runc",
+    "overhead": {"podFixed": {"cpu": "250m"}},
+}
+
 
 def container(
     name: str = "app",

@@ -9,7 +9,7 @@ import os
 import shlex
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import testinfra  # type: ignore[import-untyped, unused-ignore]
@@ -23,16 +23,20 @@ from lab.waiting import wait_for
 _CHUNK_BYTES = 48_000
 
 
-@cache
 def inventory_hosts(target: Target) -> tuple[str, ...]:
     """The inventory's host names. None is an error, since every play passes on no hosts."""
-    hosts: set[str] = set()
-    if target.inventory.exists():
-        groups = json.loads(run("ansible-inventory", "-i", target.inventory, "--list"))
-        hosts = {host for group in groups.values() for host in group.get("hosts", ())}
+    inventory = target.inventory
+    hosts = _hosts_in(inventory, inventory.stat().st_mtime_ns) if inventory.exists() else ()
     if not hosts:
-        raise LabError(f"{target.inventory} names no host; `make up` starts a guest")
-    return tuple(sorted(hosts))
+        raise LabError(f"{inventory} names no host; `make up` starts a guest")
+    return hosts
+
+
+@cache
+def _hosts_in(inventory: Path, _version: int) -> tuple[str, ...]:
+    """Every stage of a run writes its inventory to the same path."""
+    groups = json.loads(run("ansible-inventory", "-i", inventory, "--list"))
+    return tuple(sorted({host for group in groups.values() for host in group.get("hosts", ())}))
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ SUITES = {
     ),
     "extra": (
         Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd", "questions")),
+        Stage(("bookworm",), ("questions",)),
         Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),

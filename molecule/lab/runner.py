@@ -41,8 +41,6 @@ def run_stages(stages: Sequence[Stage], kubernetes: str) -> list[Outcome]:
     outcomes = []
     for stage in stages:
         with temporary_guests(stage.guests, stage.kubernetes or kubernetes) as target:
-            # Every stage's inventory is at the same path.
-            inventory_hosts.cache_clear()
             outcomes += run_scenarios(stage.scenarios, target)
     return outcomes
 

@@ -6,18 +6,11 @@ from pathlib import PurePosixPath
 
 import pytest
 from lab.expectations import bursts, quotas, wait_for_quota
-from lab.manifests import container
+from lab.manifests import OVERHEAD_CLASS, container
 from lab.paths import CHECKOUT
 from lab.resizing import resize_conditions
 from lab.waiting import wait_for
 
-OVERHEAD_CLASS = {
-    "apiVersion": "node.k8s.io/v1",
-    "kind": "RuntimeClass",
-    "metadata": {"name": "overhead"},
-    "handler": "runc",
-    "overhead": {"podFixed": {"cpu": "250m"}},
-}
 WRITE_OWN_BURST = (
     "cd /sys/fs/cgroup; file=cpu.max.burst; [ -d cpu ] && cd cpu && file=cpu.cfs_burst_us;"
     " echo 10000 >$file; echo burst $(cat $file); echo pods $(find . -name '*kubepods*' | wc -l)"

@@ -100,3 +100,13 @@ def test_resets_that_come_faster_than_the_usual_look_are_no_rival_either(rig):
         rig.run(0.3)
     assert rig.burst(pod["app"]) == 40_000
     assert rig.agent.ticker.drift.contested == []
+
+
+def test_a_long_calm_hides_no_drift(each_rig):
+    pod, drift = watched(each_rig)
+    for cgroup in (pod.cgroup, pod["app"].cgroup, pod.cgroup):
+        each_rig.run(20)
+        each_rig.kernel.set_burst(cgroup, 40)
+        each_rig.run(2)
+        assert each_rig.bursts(pod) == [40_000, 40_000]
+    assert drift.repairs == 3

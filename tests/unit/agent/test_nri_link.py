@@ -125,3 +125,19 @@ def test_it_does_not_register_while_the_version_cannot_be_asked(rig, plug):
     plugin = plug()
     wait_until(lambda: len(plugin.stopping.pauses) > 2)
     assert not plugin.runtime.has_caller()
+
+
+def test_the_runtime_does_not_wait_for_the_records_last_save(rig, plug):
+    plugin = plug().connect()
+    pod = rig.add_pod("web", {"a": 400, "b": 100})
+    answered, was_answered_at_each_save = threading.Event(), []
+
+    def hold_up_last_save(target):
+        if target == rig.paths.record and rig.burst(pod) == 40_000:
+            was_answered_at_each_save.append(answered.wait(60))
+
+    rig.before_write = hold_up_last_save
+    rig.stop(pod, "b")
+    answered.set()
+    plugin.runtime.synchronize()
+    assert was_answered_at_each_save == [True]

@@ -1,6 +1,9 @@
 """Files that are kept open give what a fresh look gives."""
 
+from pathlib import Path
+
 import pytest
+from cpuburst import files
 from cpuburst.cgroup.polling import PollingController
 
 
@@ -32,3 +35,55 @@ def test_polling_agrees_with_a_fresh_look_through_changes_and_removal(make_rig, 
     rig.kernel.create("a", 20_000)
     check()
     poller.close_files()
+
+
+@pytest.mark.parametrize("change", ["quota", "burst", "removal", "closing"])
+def test_any_change_to_what_was_read_is_noticed(each_rig, change):
+    kernel, poller = each_rig.kernel, PollingController(each_rig.process().controller)
+    for cgroup in ("a", "b"):
+        kernel.create(cgroup, 40_000)
+    for has_open_files in (False, True):
+        poller.forget_bandwidths()
+        poller.bandwidth("a")
+        poller.bandwidth("b")
+        assert poller.bandwidths_are_unchanged() == has_open_files
+    {
+        "quota": lambda: kernel.set_quota("b", 50_000),
+        "burst": lambda: kernel.set_burst("b", 1),
+        "removal": lambda: kernel.remove("b"),
+        "closing": lambda: poller.close_files(["b"]),
+    }[change]()
+    assert not poller.bandwidths_are_unchanged()
+    poller.close_files()
+
+
+def test_the_agent_closes_the_files_of_a_removed_pod_and_no_others(each_rig):
+    def open_files(pod):
+        return {path for path in Path("/proc/self/fd").iterdir() if pod.cgroup in str(path.resolve())}
+
+    each_rig.set_policy({"max_quota": "300%"})
+    leaving, staying = each_rig.add_pod("leaving"), each_rig.add_pod("staying")
+    each_rig.start_agent(nri=True)
+    each_rig.run(3)
+    kept = open_files(staying)
+    assert len(open_files(leaving)) == len(kept) > 0
+    each_rig.remove_pod(leaving)
+    each_rig.run(0.1)
+    assert (open_files(leaving), open_files(staying)) == (set(), kept)
+
+
+def test_a_polled_file_is_read_again_until_its_stamp_can_be_trusted(tmp_path, monkeypatch):
+    path, stamp = tmp_path / "record", (1, 10**9, 3)
+    polled = files.PolledFile(str(path))
+    assert polled.read() is None
+    monkeypatch.setattr(files, "fingerprint", lambda _path: stamp)
+
+    def after_writing(text, now_s):
+        monkeypatch.setattr(files.time, "time_ns", lambda: now_s * 10**9)
+        path.write_text(text)
+        return polled.read()
+
+    assert [after_writing(*each) for each in (("one", 1), ("two", 1), ("six", 2))] == [b"one", b"two", b"six"]
+    assert after_writing("ten", 3) == b"six"
+    stamp = (2, 10**9, 3)
+    assert polled.read() == b"ten"

@@ -239,3 +239,14 @@ def test_a_spike_that_straddles_a_tick_is_seen_half_a_period_later(rig, half_per
         rig.kernel.account(pod["app"].cgroup, used_us)
         look()
     assert rig.quotas(pod) == quotas
+
+
+@pytest.mark.parametrize("tenths", range(10, 16))
+def test_a_node_that_got_busy_while_nobody_borrowed_lends_nothing(rig, tenths):
+    pod = idle(rig)
+    rig.other_load = 6
+    rig.run(tenths / 10)
+    rig.writes.clear()
+    rig.demand[pod["app"].id] = 2
+    rig.run(2)
+    assert rig.writes == []
