@@ -6,7 +6,7 @@ from typing import Any
 
 from lab.commands import progress
 
-from benchmarks.cost_agent import WINDOW_S, measure_answers, measure_footprint
+from benchmarks.cost_agent import WINDOW_S, measure_answers, measure_empty_answers, measure_footprint
 from benchmarks.cost_pass import Size, measure_passes
 from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pass_summary
 from benchmarks.verdicts import Verdict, verdict
@@ -43,6 +43,7 @@ def measure() -> dict[str, Any]:
         "agent_scalable": scalable,
         "nri_answer": alone,
         "nri_answer_beside_passes": beside,
+        "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS)),
         "targets": [
             *judge(passes[USUAL], idle, scalable, alone),
             *growth("pods", passes[USUAL], passes[MANY_PODS]),

@@ -22,6 +22,8 @@ from benchmarks.cost_targets import Footprint
 PERIOD_S = 0.1
 # A whole number of the agent's drift checks.
 WINDOW_S = 3.0
+# Between two NRI events: least and most.
+PAUSE_S = (0.02, 0.08)
 
 
 class Runtime:
@@ -94,6 +96,16 @@ def measure_footprint(pods: int, max_quota: str, windows: int) -> Footprint:
     return Footprint(percents, rss_kib / 1024)
 
 
+def measure_empty_answers(pods: int, events: int) -> list[float]:
+    """The floor: updates of the cpuset alone, which the agent only reads and answers."""
+    pauses, answers = random.Random(0), []
+    with full_node(pods) as node, running_agent(node) as (_proc, answer_ms):
+        for _event in range(events):
+            time.sleep(pauses.uniform(*PAUSE_S))
+            answers.append(answer_ms("UpdateContainer", node.pods[0], node.pods[0]["app"], None))
+    return answers
+
+
 def measure_answers(pods: int, events: int, beside_passes: bool) -> list[float]:
     """Milliseconds for each event, while one pod after another is resized and replaced."""
     answers: list[float] = []
@@ -106,7 +118,7 @@ def measure_answers(pods: int, events: int, beside_passes: bool) -> list[float]:
             stack.callback(passes.terminate)
 
         def timed(*event: Any) -> None:
-            time.sleep(pauses.uniform(0.02, 0.08))
+            time.sleep(pauses.uniform(*PAUSE_S))
             answers.append(answer_ms(*event))
 
         node.on_event = timed

@@ -110,3 +110,19 @@ def test_a_long_calm_hides_no_drift(each_rig):
         each_rig.run(2)
         assert each_rig.bursts(pod) == [40_000, 40_000]
     assert drift.repairs == 3
+
+
+def test_without_nri_a_container_that_returns_from_its_resize_gets_burst(rig):
+    rig.set_policy({})
+    pod = rig.add_pod("web", {"app": 800, "other": 100})
+    rig.start_agent()
+    pod.limits["app"] = 200
+    rig.allocate()
+    rig.stop(pod, "app")
+    rig.run(5)
+    assert rig.write_pod_quota(pod)
+    rig.run(4)
+    returned = rig.start(pod, "app")
+    rig.write("var/lib/kubelet/actuated_pods_state", "after the restart")
+    rig.run(0.1)
+    assert rig.burst(returned) == 20_000

@@ -47,7 +47,7 @@ class EventHandler:
             on_written()
 
     def _updated(self, event: Event, wait_s: float, on_written: Callable[[], None]) -> None:
-        quota = self._node.board.read().of(event.pod.uid).announced_us.get(event.container_id)
+        quota = self._node.board.of(event.pod.uid).announced_us.get(event.container_id)
         with self._node.records.locked(wait_s, [event.pod.uid]) as transaction:
             record = transaction.record
             pod = record["pods"].get(event.pod.uid)

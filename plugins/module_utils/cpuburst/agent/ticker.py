@@ -12,7 +12,7 @@ from ..host.kernel import read_kernel
 from ..reconcile.ledger import cgroups_of
 from ..reconcile.node import Node
 from ..reconcile.record_text import EMPTY
-from ..reconcile.resize import is_reallocated
+from ..reconcile.resize import is_reallocated, may_await_container
 from ..right_of_way import giving_way
 from .drift import DriftWatch
 from .scaler import Scaler
@@ -84,7 +84,7 @@ class Ticker:
         allocations = self._node.allocation_file.read() or {}
         pods = self.record["pods"]
         due = [uid for uid, pod in giving_way(pods.items()) if is_reallocated(pod, allocations.get(uid))]
-        if due or any(pod["resizing_until"] for pod in pods.values()):
+        if due or any(may_await_container(pod, allocations.get(uid)) for uid, pod in pods.items()):
             self._request_pass()
         if due:
             with self._node.records.locked_or_not(0.5, due) as transaction:

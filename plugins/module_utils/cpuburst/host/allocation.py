@@ -6,6 +6,7 @@ The format is internal to kubelet, so any shape we do not know counts as no file
 from __future__ import annotations
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from ..files import fingerprint, read_text
@@ -23,9 +24,14 @@ class Allocation(NamedTuple):
 
 _Parsed = dict[str, tuple[Any, Allocation]]
 
+_UNKNOWN_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+# What follows a pod's UID, and cannot follow the name of a container.
+_ENTRY = re.compile(r'": ?(\{"ContainerResources")')
+_DECODER = json.JSONDecoder()
+
 
 def _parse(text: str, known: _Parsed) -> _Parsed | None:
-    """The runtime may be waiting, so entries that are as before are not worked out again."""
+    """Entries that are as before are not worked out again."""
     try:
         data = json.loads(json.loads(text)["data"])
         # Kubelet leaves `entries` out when there are none.
@@ -34,7 +40,17 @@ def _parse(text: str, known: _Parsed) -> _Parsed | None:
             uid: known[uid] if uid in known and known[uid][0] == entry else (entry, _allocation(entry))
             for uid, entry in entries.items()
         }
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except _UNKNOWN_SHAPE:
+        return None
+
+
+def _pick(text: str, uid: str) -> Allocation | None:
+    """One pod's entry, if it can be found without parsing the others."""
+    try:
+        data = json.loads(text)["data"]
+        entry = _ENTRY.match(data, data.index(f'"{uid}"') + 1 + len(uid))
+        return _allocation(_DECODER.raw_decode(data, entry.start(1))[0]) if entry else None
+    except _UNKNOWN_SHAPE:
         return None
 
 
@@ -56,6 +72,17 @@ class AllocationFile:
         self.path = kubelet_root + ALLOCATED
         self._cached: tuple[object, dict[str, Allocation] | None] = (None, None)
         self._known: _Parsed = {}
+        self._picked: tuple[object, Allocation | None] = (None, None)
+
+    def of(self, uid: str) -> Allocation | None:
+        """Quicker than `read` just after a change, which is when the runtime waits for us."""
+        current, picked = fingerprint(self.path), self._picked
+        if current != self._cached[0] and self._cached[1]:
+            if (current, uid) != picked[0]:
+                picked = self._picked = (current, uid), _pick(read_text(self.path), uid)
+            if picked[1]:
+                return picked[1]
+        return (self.read() or {}).get(uid)
 
     def read(self) -> dict[str, Allocation] | None:
         current, cached = fingerprint(self.path), self._cached

@@ -80,6 +80,14 @@ def is_reallocated(pod: PodRecord, allocation: Allocation | None) -> bool:
     return is_new or not containers_resized(pod, allocation)
 
 
+def may_await_container(pod: PodRecord, allocation: Allocation | None) -> bool:
+    """Whether a container may be away for a resize that restarts it."""
+    if not pod["resizing_until"]:
+        return False
+    granted = {grant["name"] for grant in pod["grants"].values()}
+    return allocation is None or not granted >= allocation.containers.keys()
+
+
 def note_resize(pod: PodRecord, signals: PodSignals, now: float) -> None:
     """Any sign of a resize keeps the whole pod at its base quota for a while."""
     if not containers_resized(pod, signals.allocation):

@@ -52,13 +52,10 @@ class SignalBoard:
         self._own: _Announcements | None = None
 
     def read(self) -> Signals:
-        now = self._clock()
-        announced: dict[str, dict[str, int]] = {}
-        for container_id, (quota, expiry, uid) in self._announcements().items():
-            if now < expiry:
-                announced.setdefault(uid, {})[container_id] = quota
-        disabled = self._switched_off or is_disabled(self._paths)
-        return Signals(disabled, self._allocation_file.read() or {}, announced)
+        return Signals(self._is_off(), self._allocation_file.read() or {}, self._announced())
+
+    def of(self, uid: str) -> PodSignals:
+        return PodSignals(self._is_off(), self._allocation_file.of(uid), self._announced().get(uid, {}))
 
     def switch_off(self) -> None:
         """For this process, even if no flag file could be written."""
@@ -76,6 +73,17 @@ class SignalBoard:
         remove(draft)
         os.symlink(f"{quota_us} {now + RESIZE_SECONDS} {uid}", draft)
         os.replace(draft, f"{self._paths.resizes}/{name}")
+
+    def _is_off(self) -> bool:
+        return self._switched_off or is_disabled(self._paths)
+
+    def _announced(self) -> dict[str, dict[str, int]]:
+        now = self._clock()
+        announced: dict[str, dict[str, int]] = {}
+        for container_id, (quota, expiry, uid) in self._announcements().items():
+            if now < expiry:
+                announced.setdefault(uid, {})[container_id] = quota
+        return announced
 
     def _announcements(self) -> _Announcements:
         if self._own is not None:

@@ -83,21 +83,22 @@ class Writer:
         self, transaction: Transaction, pods: dict[str, PodRecord], may_raise: bool
     ) -> dict[str, PodRecord]:
         """Returns the pods that need another."""
-        signals = self._board.read()
-        plans = {uid: self.plan(pod, signals.of(uid), may_raise) for uid, pod in pods.items()}
+        board = self._board if len(pods) == 1 else self._board.read()
+        signals = {uid: board.of(uid) for uid in pods}
+        plans = {uid: self.plan(pod, signals[uid], may_raise) for uid, pod in pods.items()}
         has_work = any(target.differs for targets in plans.values() for target in targets)
         unrecorded = None if not has_work or transaction.save() else transaction.error
 
         again = {}
         for uid, targets in plans.items():
             pod = pods[uid]
-            seen = signals.of(uid)
+            seen = signals[uid]
             if any(target.differs for target in targets):
-                if self._board.read().of(uid) != seen:
+                if self._board.of(uid) != seen:
                     again[uid] = pod
                     continue
                 self._write(pod, _lowering_only(pod, targets, unrecorded) if unrecorded else targets)
-                if (pod["failures"] and not unrecorded) or self._board.read().of(uid) != seen:
+                if (pod["failures"] and not unrecorded) or self._board.of(uid) != seen:
                     again[uid] = pod
                     continue
             ledger.after_writing(pod, [t for t in targets if t.cgroup not in pod["failures"]], seen)
