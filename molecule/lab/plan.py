@@ -18,11 +18,11 @@ class Stage:
 SUITES = {
     "test": (
         Stage(("trixie",), ("burst", "nri", "scaling", "soak")),
-        Stage(("bookworm",), ("burst", "scaling")),
+        Stage(("bookworm",), ("burst",)),
     ),
     "extra": (
         Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd", "questions")),
-        Stage(("bookworm",), ("questions",)),
+        Stage(("bookworm",), ("scaling", "questions")),
         Stage(("forky",), ("containerd2", "nri")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
