@@ -58,7 +58,7 @@ NOTES = (
 
 @dataclass(frozen=True)
 class Design:
-    rounds: int = 6
+    rounds: int = 5
     warm_up_ms: int = 1000
     windows: int = 7
     window_ms: int = 1000

@@ -15,7 +15,10 @@ _FAILED_START = re.compile(
     r"(?i)(RunPodSandbox|CreatePodSandbox|CreateContainer|StartContainer).*(fail|error)"
 )
 # A container that was starting when /run was full, or when containerd or kubelet went away.
-_THEIR_CAUSES = re.compile(r"(?i)no space left on device|context canceled|ttrpc: closed|code = Unavailable")
+_THEIR_CAUSES = re.compile(
+    r"(?i)no space left on device|context canceled|ttrpc: closed|code = Unavailable"
+    r"|failed to start shim: start failed: .*signal: killed"
+)
 
 
 class Ending(NamedTuple):

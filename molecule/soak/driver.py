@@ -34,7 +34,7 @@ class Soak:
         self.pods: dict[str, Pod] = {}
         self.done: Counter[str] = Counter()
         self.endings: set[blame.Ending] = set()
-        self.left_by_kubelet: set[str] = set()
+        self.left_by_platform: set[str] = set()
         self.settling_s: list[float] = []
         self.spared_agent: list[Footprint] = []
 
@@ -83,17 +83,18 @@ class Soak:
         return problems
 
     def _wrong_values(self, pod: Manifest, live: cgroups.PodCgroups, share: policies.Share) -> list[str]:
-        total = oracle.sum_of_limits(pod)
+        wanted = oracle.quotas_of_spec(pod)
         resizing = list(oracle.unfinished_resize(pod))
-        wrong = list(oracle.wrong_values(pod, live, share, total))
+        wrong = list(oracle.wrong_values(pod, live, share, wanted))
         if resizing or not wrong or not live.pod.path.endswith(".slice"):
             return resizing + wrong
         # Kubelet never returns to a pod's quota if a restart cut its resize short, and a reload
-        # makes systemd forget what it could not save to a full /run.
-        known = oracle.limit_known_to_systemd(self._node, live.pod)
+        # makes systemd forget what it could not save to a full /run. There, runc also fails a resize
+        # after it has made it, so kubelet sees nothing to do in a resize back to the old limit.
+        known = oracle.quotas_known_to_systemd(self._node, live)
         if any(oracle.wrong_values(pod, live, share, known)):
-            return [*wrong, f"systemd has the pod's limit as {known}"]
-        self.left_by_kubelet.add(f"{pod['metadata']['name']}: {known} for limits of {total}")
+            return [*wrong, f"systemd has the quotas {known}"]
+        self.left_by_platform.add(f"{pod['metadata']['name']}: {known} for limits of {wanted}")
         return []
 
     def _play_round(self, this: Round) -> None:

@@ -11,6 +11,9 @@ from lab.node import Node
 from soak.policies import Share
 from soak.shapes import FOREIGN_BURST
 
+# By container name, and "pod" for the pod's own.
+Quotas = dict[str, int | None]
+
 
 def unfinished_resize(pod: Manifest) -> Iterator[str]:
     for condition in pod["status"].get("conditions", ()):
@@ -21,13 +24,18 @@ def unfinished_resize(pod: Manifest) -> Iterator[str]:
         yield f"kubelet reports the limits {reported}, not {wanted}"
 
 
-def sum_of_limits(pod: Manifest) -> int | None:
-    limits = _limits(pod["spec"]["containers"]).values()
-    return sum(filter(None, limits)) if all(limits) else None
+def quotas_of_spec(pod: Manifest) -> Quotas:
+    limits = _limits(pod["spec"]["containers"])
+    return limits | {"pod": sum(filter(None, limits.values())) if all(limits.values()) else None}
 
 
-def limit_known_to_systemd(node: Node, cgroup: Cgroup) -> int | None:
-    """Kubelet tells systemd before the kernel, and we never do: no write or burst of ours changes this."""
+def quotas_known_to_systemd(node: Node, cgroups: PodCgroups) -> Quotas:
+    """Kubelet and runc tell systemd before the kernel, and we never do: no write of ours changes these."""
+    levels = {**cgroups.containers, "pod": cgroups.pod}
+    return {name: _quota_of_unit(node, cgroup) for name, cgroup in levels.items()}
+
+
+def _quota_of_unit(node: Node, cgroup: Cgroup) -> int | None:
     text = unit_property(node, cgroup.path.rpartition("/")[2], "CPUQuotaPerSecUSec")
     if text == "infinity":
         return None
@@ -36,17 +44,17 @@ def limit_known_to_systemd(node: Node, cgroup: Cgroup) -> int | None:
     )
 
 
-def wrong_values(pod: Manifest, cgroups: PodCgroups, share: Share, pod_limit: int | None) -> Iterator[str]:
-    """`Share()` stands for a node without us."""
-    limits = _limits(pod["spec"]["containers"])
+def wrong_values(pod: Manifest, cgroups: PodCgroups, share: Share, bases: Quotas) -> Iterator[str]:
+    """`bases` are the quotas without us. `Share()` stands for a node without us."""
+    limits, pod_limit = _limits(pod["spec"]["containers"]), bases["pod"]
     untouched = FOREIGN_BURST if pod["metadata"]["name"] == "legacy" else 0
-    bursts = {name: (limit or 0) * share.burst // 100 for name, limit in limits.items()}
-    for name, limit in limits.items():
-        yield from _compare(name, cgroups.containers[name], limit, share, bursts[name] or untouched)
+    bursts = {name: min(limit or 0, bases[name] or 0) * share.burst // 100 for name, limit in limits.items()}
+    for name in limits:
+        yield from _compare(name, cgroups.containers[name], bases[name], share, bursts[name] or untouched)
     yield from _compare("pod", cgroups.pod, pod_limit, share, min(sum(bursts.values()), pod_limit or 0))
     inside = sum(each.quota or 0 for each in cgroups.containers.values())
     # Raised values are made odd, so each may be off by one.
-    if pod_limit and pod_limit == sum_of_limits(pod) and abs((cgroups.pod.quota or 0) - inside) > len(limits):
+    if pod_limit and bases == quotas_of_spec(pod) and abs((cgroups.pod.quota or 0) - inside) > len(limits):
         yield f"pod has quota {cgroups.pod.quota}, but its containers have {inside}"
 
 

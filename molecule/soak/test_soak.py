@@ -30,7 +30,7 @@ def test_every_checkpoint_finds_resizes_done_and_cgroups_as_the_policy_says(soak
         soak.say(f"summary: seed {SEED}, {sum(soak.done.values())} steps: {counts}")
         passed = f"{len(soak.settling_s)} of {len(SCHEDULE.rounds)} checkpoints passed"
         soak.say(f"summary: {passed}, the slowest after {max(soak.settling_s, default=0):.0f} s")
-        soak.say(f"summary: pod quotas that kubelet or systemd left wrong: {sorted(soak.left_by_kubelet)}")
+        soak.say(f"summary: quotas that the platform left wrong: {sorted(soak.left_by_platform)}")
     assert set(soak.done) == {*POD_WORK, *FAULTS}
 
 

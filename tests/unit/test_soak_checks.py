@@ -7,6 +7,13 @@ from soak.schedule import ENDS_THE_AGENT, FAULTS, POD_WORK, make_schedule
 from soak.shapes import manifest
 
 REFUSAL = 'failed to write "20000 100000": write /sys/fs/cgroup/a.scope/cpu.max: invalid argument'
+BUSY = manifest("busy", "busy", {"app": 200})
+
+
+def count_wrong(pod, container, bases):
+    outer, inner = (Cgroup("", quota, 100_000, burst, "", {}, None) for quota, burst in (pod, container))
+    cgroups = PodCgroups(outer, {"app": inner})
+    return len(list(oracle.wrong_values(BUSY, cgroups, policies.Share(50, 200), bases)))
 
 
 def test_the_seed_alone_decides_the_schedule():
@@ -53,9 +60,20 @@ def test_each_resize_changes_an_existing_pod_in_the_direction_that_it_names():
     ],
 )
 def test_the_oracle_finds_each_wrong_quota_and_burst(pod, container, wrong):
-    outer, inner = (Cgroup("", quota, 100_000, burst, "", {}, None) for quota, burst in (pod, container))
-    spec, cgroups = manifest("busy", "busy", {"app": 200}), PodCgroups(outer, {"app": inner})
-    assert len(list(oracle.wrong_values(spec, cgroups, policies.Share(50, 200), 20_000))) == wrong
+    assert count_wrong(pod, container, oracle.quotas_of_spec(BUSY)) == wrong
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "wrong"),
+    [
+        ((45_000, 10_000), (30_000, 10_000), 0),
+        ((45_000, 10_000), (30_000, 15_000), 1),
+        ((45_000, 10_000), (40_000, 10_000), 1),
+        ((20_000, 10_000), (30_000, 10_000), 1),
+    ],
+)
+def test_a_quota_that_the_platform_left_excuses_no_other_value(pod, container, wrong):
+    assert count_wrong(pod, container, {"pod": 45_000, "app": 30_000}) == wrong
 
 
 LEAK = """\
@@ -68,6 +86,8 @@ msg="cleaning leaked shim process" id=5a namespace=k8s.io
     ("cause", "journal", "is_theirs"),
     [
         ("StartError 128 write /run/containerd/state.json: no space left on device", "", True),
+        ("StartError 128 failed to start shim: start failed: : signal: killed: unknown", "", True),
+        ("Error 137 signal: killed", "", False),
         ("StartError 128 NRI container start failed: ttrpc: closed", "", False),
         (f"StartError 128 {REFUSAL}", LEAK % "pair", False),
         ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="c0ffee"', True),
