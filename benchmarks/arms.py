@@ -27,7 +27,7 @@ from benchmarks.testbed import (
     provisioned,
     rivals,
 )
-from benchmarks.traffic import Service, Stream, play, start_services
+from benchmarks.traffic import Block, Service, Stream, play, start_services
 
 NO_LIMIT, LIMIT_ONLY, HOME_MADE, KOORDINATOR = "no_limit", "limit_only", "home_made", "koordinator_model"
 LIMITED = (LIMIT_ONLY, HOME_MADE, KOORDINATOR, BURST, SCALING)
@@ -47,7 +47,7 @@ Records = Sequence[Mapping[str, Any]]
 @dataclass(frozen=True)
 class Shape:
     limit_millicores: int
-    work_ms: int
+    spike_cpu_ms: int
     requests_per_spike: int
     spike_ms: int
     every_ms: int
@@ -66,10 +66,19 @@ class Shape:
         starts = schedule.spike_starts(chance, self.spikes_per_block, self.every_ms, self.jitter_ms)
         return [schedule.spike(chance, start, self.spike_ms, self.requests_per_spike) for start in starts]
 
+    def corrected_work_ms(self, work_ms: float, used_ms: float) -> float:
+        """What requests must ask for, if a block of them used this. HTTP's share depends on the machine."""
+        surplus_ms = used_ms / self.spikes_per_block - self.spike_cpu_ms
+        corrected = work_ms - surplus_ms / self.requests_per_spike
+        if corrected < 0:
+            raise LabError(f"this guest is too slow: HTTP alone takes over {self.spike_cpu_ms} ms a spike")
+        return corrected
+
 
 def measure(target: Target, shape: Shape) -> dict[str, Any]:
     chance = random.Random(shape.seed)
     records: dict[str, list[dict[str, Any]]] = {arm: [] for arm in ARMS}
+    asked_ms = []
     limit = {"limit": f"{shape.limit_millicores}m"}
     with provisioned(target) as cluster, stopped(cluster.node, TIMER):
         services = start_services(
@@ -82,18 +91,28 @@ def measure(target: Target, shape: Shape) -> dict[str, Any]:
         ):
             for arm in ARMS:
                 _wait_until_ready(arm, services[arm], shape.quota_us)
+            work_ms = shape.spike_cpu_ms / shape.requests_per_spike
+            floor = _play(services[NO_LIMIT], work_ms, shape.block(random.Random(0))).record()
             for number in range(shape.rounds):
                 progress(f"Round {number + 1} of {shape.rounds}")
                 spikes = shape.block(chance)
+                work_ms = shape.corrected_work_ms(work_ms, floor["used_ms"])
+                asked_ms.append(work_ms)
                 for arm in schedule.shuffled(chance, ARMS):
                     if arm == SCALING:
                         time.sleep(shape.calm_s)
                         _wait_until_ready(arm, services[arm], shape.quota_us)
-                    block = play([Stream(services[arm], shape.work_ms, spikes)], watch=services[arm])
+                    block = _play(services[arm], work_ms, spikes)
                     if not is_ready(arm, block.before, shape.quota_us):
                         raise LabError(f"the arm {arm} began a block with {block.before}")
                     records[arm].append(block.record())
-    return {"method": asdict(shape) | {"policy": POLICY, "notes": NOTES}, "blocks": records}
+                floor = records[NO_LIMIT][-1]
+    method = {"work_ms": round(statistics.mean(asked_ms), 2), "policy": POLICY, "notes": NOTES}
+    return {"method": asdict(shape) | method, "blocks": records}
+
+
+def _play(service: Service, work_ms: float, spikes: Sequence[Sequence[float]]) -> Block:
+    return play([Stream(service, work_ms, spikes)], watch=service)
 
 
 def is_ready(arm: str, now: PodCgroups, quota_us: int) -> bool:

@@ -14,7 +14,7 @@ from benchmarks.verdicts import ratio_at_most, verdict
 
 SHAPE = arms.Shape(
     limit_millicores=300,
-    work_ms=5,
+    spike_cpu_ms=600,
     requests_per_spike=84,
     spike_ms=1000,
     every_ms=5000,

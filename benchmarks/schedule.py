@@ -24,5 +24,10 @@ def scattered(chance: random.Random, start_ms: float, length_ms: float, requests
     return sorted(start_ms + chance.uniform(0, length_ms) for _request in range(requests))
 
 
+def whole_ms(mean_ms: float, number: int) -> int:
+    """The work of this request of a stream. The service takes whole ms, so requests share the fraction."""
+    return round(mean_ms * (number + 1)) - round(mean_ms * number)
+
+
 def shuffled(chance: random.Random, items: Sequence[T]) -> list[T]:
     return chance.sample(items, len(items))

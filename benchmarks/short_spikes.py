@@ -14,8 +14,7 @@ from benchmarks.verdicts import down_by, ratio_at_most
 
 SHAPE = arms.Shape(
     limit_millicores=550,
-    # Under emulation, HTTP adds about 2.5 ms to each request.
-    work_ms=4,
+    spike_cpu_ms=77,
     requests_per_spike=12,
     spike_ms=20,
     every_ms=350,

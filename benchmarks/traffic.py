@@ -15,6 +15,7 @@ from lab.waiting import wait_for
 from lab.workload import PROGRAM_ON_NODE
 
 from benchmarks.rivals.cgroup import busy_and_total
+from benchmarks.schedule import whole_ms
 
 READ_NODE_TIMES = "read -r line </proc/stat; echo $line"
 _SEPARATOR = "====="
@@ -35,7 +36,7 @@ class Service:
 
 class Stream(NamedTuple):
     service: Service
-    work_ms: int
+    work_ms: float
     groups: Sequence[Sequence[float]]  # Of arrival times.
 
 
@@ -93,14 +94,14 @@ def load_over(node: Node, seconds: int) -> float:
 def play(streams: Sequence[Stream], watch: Service) -> Block:
     """Raises AssertionError if any request fails."""
     requests = sorted(
-        (due_ms, stream, group)
+        (due_ms, stream, group, whole_ms(each.work_ms, number))
         for stream, each in enumerate(streams)
         for group, times in enumerate(each.groups)
-        for due_ms in times
+        for number, due_ms in enumerate(times)
     )
     lines = "".join(
-        f"{due_ms + _SETTLE_MS:.1f} {streams[stream].service.ip} {streams[stream].work_ms}\n"
-        for due_ms, stream, _group in requests
+        f"{due_ms + _SETTLE_MS:.1f} {streams[stream].service.ip} {work_ms}\n"
+        for due_ms, stream, _group, work_ms in requests
     )
     read_cgroups = cgroups.read_command(watch.uid)
     # At real-time priority, so that the client's own wait for a CPU is not counted as latency.
@@ -111,7 +112,7 @@ def play(streams: Sequence[Stream], watch: Service) -> Block:
     before, node_before, replies, node_after, after = watch.node.sh(script).split(f"\n{_SEPARATOR}\n")
 
     latencies: list[list[float]] = [[] for _group in streams[0].groups]
-    for (_due_ms, stream, group), latency in zip(requests, json.loads(replies)):
+    for (_due_ms, stream, group, _work_ms), latency in zip(requests, json.loads(replies)):
         if stream == 0:
             latencies[group].append(latency)
     return Block(
