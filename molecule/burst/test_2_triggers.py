@@ -59,6 +59,22 @@ def test_the_path_unit_outlives_200_quick_events(node, web):
     wait_for_burst(web, 40_000)
 
 
+def test_the_path_unit_needs_the_raised_inotify_limit_on_a_full_node(node):
+    limit = "/proc/sys/fs/inotify/max_user_instances"
+    raised = node.sh(f"cat {limit}")
+    # As many instances as the shims of 110 pods with two containers hold.
+    shims = (
+        "import ctypes, os; [ctypes.CDLL(None).inotify_init() for _ in range(330)];"
+        " print(os.system('systemctl restart cpuburst.path') == 0)"
+    )
+    try:
+        node.sh(f"systemctl stop cpuburst.path cpuburst.service; echo 128 >{limit}")
+        assert node.sh(f'python3 -c "{shims}"') == "False"
+    finally:
+        node.sh(f"echo {raised} >{limit}; systemctl restart cpuburst.path")
+    assert node.sh(f'python3 -c "{shims}"') == "True"
+
+
 def test_the_oneshot_runs_with_no_capabilities_and_no_network(node):
     # A fresh event makes it stay for some seconds.
     seen = node.sh(
@@ -88,5 +104,6 @@ def test_a_broken_policy_leaves_the_last_good_one_in_force_through_a_reboot(node
         node.reboot()
         wait_for(lambda: web.container_ids() not in ({}, before), 300, what="the pod to come back")
         wait_for_burst(web, 40_000, timeout=120)
+        assert node.sh("cat /proc/sys/fs/inotify/max_user_instances") == "8190"
         policy = node.json("cpuburst status --json")["policy"]
         assert (policy["valid"], policy["error"]) == (False, message)

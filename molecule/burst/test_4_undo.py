@@ -53,6 +53,7 @@ def test_uninstall_needs_no_runtime_and_no_policy_and_works_twice(node, web, bys
         node.sh("find /etc /run /usr/local /var/lib -xdev -name '*cpuburst*' -not -name '*workload*'") == ""
     )
     assert node.sh("systemctl list-units --all --plain --no-legend 'cpuburst*'") == ""
+    assert node.sh("cat /proc/sys/fs/inotify/max_user_instances") == "128"
 
     second = site({"burst_state": "absent", "burst_policy": {"nonsense": 1}}, limit=node.name)
     assert (second.rc, second.changed) == (0, 0)

@@ -33,6 +33,10 @@ options:
     description: With V(false), the units are enabled but not started, which needs no running systemd.
     type: bool
     default: true
+  raise_inotify_limit:
+    description: Raise C(fs.inotify.max_user_instances) from the kernel's default. V(false) takes that back.
+    type: bool
+    default: true
   kubeconfig:
     description: Path on the node of a kubeconfig whose server and credentials the agent gets.
     type: str
@@ -77,7 +81,7 @@ from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.render import burst_diff
 from ..module_utils.cpuburst.report import node_report
 from ..module_utils.cpuburst.settings import Settings, settings_or_defaults
-from ..module_utils.provision import artefact
+from ..module_utils.provision import artefact, inotify
 from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files, content_of
 from ..module_utils.provision.units import AGENT, ALL_UNITS, METRICS, PATH, TIMER, Units
 
@@ -121,6 +125,7 @@ def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: S
         files.put(paths.live_metadata, None, shown=False)
     if given["policy"] is not None:
         files.put(paths.policy, given["policy"].encode())
+    files.put(inotify.SYSCTL_FILE, inotify.SYSCTL_TEXT if given["raise_inotify_limit"] else None)
     for name in ALL_UNITS:
         text = given["units"].get(name)
         if text and name == METRICS:
@@ -139,7 +144,7 @@ def start_units(units: Units, names: list[str], changed_files: list[str], paths:
     if renewed or disabled:
         units.reload()
     # The agent reads a new policy by itself, and a restart would take back its raised quotas.
-    if any(path != paths.policy and not path.startswith(UNIT_DIR) for path in changed_files):
+    if any(not path.startswith((paths.policy, UNIT_DIR, inotify.SYSCTL_FILE)) for path in changed_files):
         renewed.append(AGENT)
     units.change(
         "restart", [name for name in names if name in renewed or states[name]["ActiveState"] != "active"]
@@ -154,6 +159,7 @@ def main() -> None:
             "settings": {"type": "dict", "required": True},
             "units": {"type": "dict", "required": True},
             "start": {"type": "bool", "default": True},
+            "raise_inotify_limit": {"type": "bool", "default": True},
             "kubeconfig": {"type": "str"},
             # No secret, but far too long for the node's log.
             "sources": {"type": "str", "no_log": True},
@@ -183,12 +189,14 @@ def main() -> None:
         put_files(module, files, paths, settings)
     except OSError as error:
         module.fail_json(msg=str(error), changed=bool(files.changed))
+    limit_changed = False
     if module.params["start"]:
+        limit_changed = inotify.set_live_limit(module, paths, raised=module.params["raise_inotify_limit"])
         start_units(units, triggers, files.changed, paths)
     else:
         units.enable_offline(triggers)
     module.exit_json(
-        changed=bool(files.changed or units.actions),
+        changed=bool(files.changed or units.actions or limit_changed),
         files=files.changed,
         systemctl=units.actions,
         diff=files.diffs + containers,

@@ -43,6 +43,7 @@ import shutil
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.provision import inotify
 from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files
 from ..module_utils.provision.units import ALL_UNITS, Units
 
@@ -88,8 +89,9 @@ def main() -> None:
         units.reload()
     for path in (command, *CREDENTIAL_FILES):
         files.put(path, None, shown=False)
-    for path in [paths.settings] + [paths.policy] * (not module.params["keep_policy"]):
+    for path in [paths.settings, inotify.SYSCTL_FILE] + [paths.policy] * (not module.params["keep_policy"]):
         files.put(path, None)
+    limit_changed = inotify.set_live_limit(module, paths, raised=False)
     folders = [folder for folder in (paths.state_dir, paths.run_dir) if os.path.isdir(folder)]
     if not module.check_mode:
         for folder in folders:
@@ -97,7 +99,7 @@ def main() -> None:
         with contextlib.suppress(OSError):
             os.rmdir(paths.config_dir)
     removed = files.changed + folders
-    module.exit_json(changed=bool(removed or units.actions), files=removed, diff=files.diffs)
+    module.exit_json(changed=bool(removed or units.actions or limit_changed), files=removed, diff=files.diffs)
 
 
 if __name__ == "__main__":

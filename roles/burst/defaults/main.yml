@@ -10,6 +10,7 @@ burst_metrics_dir: ""
 burst_runtime_endpoint: ""
 burst_nri_socket: /run/nri/nri.sock
 burst_kubelet_root: ""
+burst_raise_inotify_limit: true
 burst_start: true
 burst_bin_dir: /usr/local/bin
 burst_verify_timeout: 30

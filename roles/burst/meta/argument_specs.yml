@@ -59,6 +59,12 @@ argument_specs:
         description: Kubelet's C(--root-dir), if it cannot be read from a running kubelet.
         type: str
         default: ""
+      burst_raise_inotify_limit:
+        description:
+          - Raise C(fs.inotify.max_user_instances) where it is the kernel's default.
+          - A node's containers can use that up, which stops the path unit.
+        type: bool
+        default: true
       burst_start:
         description:
           - With V(false), for an image build, the units are installed and enabled for the next boot.

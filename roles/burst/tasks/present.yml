@@ -4,6 +4,7 @@
     bin_dir: "{{ burst_bin_dir }}"
     policy: "{{ burst_policy if burst_policy_manage | bool else omit }}"
     start: "{{ burst_start }}"
+    raise_inotify_limit: "{{ burst_raise_inotify_limit }}"
     kubeconfig: "{{ burst_kubeconfig if burst_runs_agent | bool else '' }}"
     settings:
       mode: "{{ burst_mode }}"
