@@ -52,7 +52,7 @@ test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sa
 bench: setup ## Measure latency and cost, and draw the plots; PARTS narrows it
 	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(PARTS)
 
-# With its checkpoints, a longer soak would not fit into the hour that a scenario may take.
+# With its checkpoints, a longer soak would not fit into the two hours that the lab gives it.
 soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run
 	@test '$(or $(MINUTES),30)' -ge 1 -a '$(or $(MINUTES),30)' -le 40 || { echo 'MINUTES must be 1 to 40' >&2; exit 2; }
 	export SOAK_SEED='$(or $(SEED),$(shell date +%s))' SOAK_MINUTES='$(or $(MINUTES),30)'; \

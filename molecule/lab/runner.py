@@ -19,6 +19,9 @@ from lab.playbook import run_playbook
 from lab.target import Target
 from lab.workload import PROGRAM_ON_NODE, workload_files
 
+# Each checkpoint of the soak may wait for longer than its round took.
+_TIME_LIMITS = {"soak": "2h"}
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -65,7 +68,7 @@ def _molecule_test(name: str, target: Target) -> bool:
     with tempfile.TemporaryDirectory() as state:
         environment = {**target.environment(), "MOLECULE_EPHEMERAL_DIRECTORY": state}
         # timeout also passes the signal on to its process group: Ansible and pytest end with us.
-        limit = [*dying_with_us("TERM"), tool("timeout"), "--kill-after=10", "1h"]
+        limit = [*dying_with_us("TERM"), tool("timeout"), "--kill-after=10", _TIME_LIMITS.get(name, "1h")]
         with subprocess.Popen(
             [*limit, *command], cwd=paths.CHECKOUT, env=environment, stdin=subprocess.DEVNULL
         ) as molecule:
