@@ -18,6 +18,8 @@ _FAILED_START = re.compile(
 _THEIR_CAUSES = re.compile(
     r"(?i)no space left on device|context canceled|ttrpc: closed|code = Unavailable"
     r"|failed to start shim: start failed: .*signal: killed"
+    # runc's own message is lost only if it cannot write its log, which is in /run.
+    r"|OCI runtime create failed: runc did not terminate successfully: exit status 1: unknown"
 )
 
 

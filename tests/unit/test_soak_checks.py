@@ -7,6 +7,7 @@ from soak.schedule import ENDS_THE_AGENT, FAULTS, POD_WORK, make_schedule
 from soak.shapes import manifest
 
 REFUSAL = 'failed to write "20000 100000": write /sys/fs/cgroup/a.scope/cpu.max: invalid argument'
+CREATE_FAILED = "StartError 128 failed to create shim task: OCI runtime create failed:"
 BUSY = manifest("busy", "busy", {"app": 200})
 
 
@@ -87,6 +88,8 @@ msg="cleaning leaked shim process" id=5a namespace=k8s.io
     [
         ("StartError 128 write /run/containerd/state.json: no space left on device", "", True),
         ("StartError 128 failed to start shim: start failed: : signal: killed: unknown", "", True),
+        (f"{CREATE_FAILED} runc did not terminate successfully: exit status 1: unknown", "", True),
+        (f"{CREATE_FAILED} runc create failed: unable to apply cgroup configuration: unknown", "", False),
         ("Error 137 signal: killed", "", False),
         ("StartError 128 NRI container start failed: ttrpc: closed", "", False),
         (f"StartError 128 {REFUSAL}", LEAK % "pair", False),
