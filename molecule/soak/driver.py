@@ -30,6 +30,7 @@ class Soak:
         self._began = time.monotonic()
         self._policy = policies.FIRST
         self._leaving: set[str] = set()
+        self._foreign_cgroup: str | None = None
         self.journal = Journal(self._node)
         self.pods: dict[str, Pod] = {}
         self.done: Counter[str] = Counter()
@@ -47,9 +48,7 @@ class Soak:
         faults.inflict(self._cluster, Step(0, "policy", self._policy))
         for step in schedule.residents:
             self._do_pod_work(step)
-        legacy = self.pods["legacy"].wait_running()
-        self._node.sh(f"echo {FOREIGN_BURST} >{legacy.cgroups().container.burst_file}")
-        self._settle()
+        self._give_foreign_burst()
         self.wait_for_a_raised_quota()
         for number, each in enumerate(schedule.rounds, 1):
             self._play_round(each)
@@ -60,6 +59,23 @@ class Soak:
             self.say(f"checkpoint {number} passed after {self.settling_s[-1]:.0f} s; {agent}")
             if each.spares_the_agent:
                 self.spared_agent.append(agent)
+        # containerd's restart can replace the container, and uninstall must have a burst to restore.
+        if self.pods["legacy"].cgroups().container.path != self._foreign_cgroup:
+            self.say("the foreign burst went with its container, so the new one gets it")
+            last = self._policy
+            self._enforce(policies.FIRST)
+            self._give_foreign_burst()
+            self._enforce(last)
+
+    def _enforce(self, policy: str) -> None:
+        self._do_fault(Step(0, "policy", policy))
+        self._settle()
+
+    def _give_foreign_burst(self) -> None:
+        cgroup = self.pods["legacy"].wait_running().cgroups().container
+        self._node.sh(f"echo {FOREIGN_BURST} >{cgroup.burst_file}")
+        self._foreign_cgroup = cgroup.path
+        self._settle()
 
     def wait_for_a_raised_quota(self) -> None:
         busy = self.pods["busy"]
@@ -85,14 +101,14 @@ class Soak:
     def _wrong_values(self, pod: Manifest, live: cgroups.PodCgroups, share: policies.Share) -> list[str]:
         wanted = oracle.quotas_of_spec(pod)
         resizing = list(oracle.unfinished_resize(pod))
-        wrong = list(oracle.wrong_values(pod, live, share, wanted))
+        wrong = list(oracle.wrong_values(pod, live, share, wanted, self._foreign_cgroup))
         if resizing or not wrong or not live.pod.path.endswith(".slice"):
             return resizing + wrong
         # Kubelet never returns to a pod's quota if a restart cut its resize short, and a reload
         # makes systemd forget what it could not save to a full /run. There, runc also fails a resize
         # after it has made it, so kubelet sees nothing to do in a resize back to the old limit.
         known = oracle.quotas_known_to_systemd(self._node, live)
-        if any(oracle.wrong_values(pod, live, share, known)):
+        if any(oracle.wrong_values(pod, live, share, known, self._foreign_cgroup)):
             return [*wrong, f"systemd has the quotas {known}"]
         self.left_by_platform.add(f"{pod['metadata']['name']}: {known} for limits of {wanted}")
         return []

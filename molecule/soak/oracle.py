@@ -44,13 +44,16 @@ def _quota_of_unit(node: Node, cgroup: Cgroup) -> int | None:
     )
 
 
-def wrong_values(pod: Manifest, cgroups: PodCgroups, share: Share, bases: Quotas) -> Iterator[str]:
+def wrong_values(
+    pod: Manifest, cgroups: PodCgroups, share: Share, bases: Quotas, foreign_cgroup: str | None = None
+) -> Iterator[str]:
     """`bases` are the quotas without us. `Share()` stands for a node without us."""
     limits, pod_limit = _limits(pod["spec"]["containers"]), bases["pod"]
-    untouched = FOREIGN_BURST if pod["metadata"]["name"] == "legacy" else 0
     bursts = {name: min(limit or 0, bases[name] or 0) * share.burst // 100 for name, limit in limits.items()}
     for name in limits:
-        yield from _compare(name, cgroups.containers[name], bases[name], share, bursts[name] or untouched)
+        cgroup = cgroups.containers[name]
+        untouched = FOREIGN_BURST if cgroup.path == foreign_cgroup else 0
+        yield from _compare(name, cgroup, bases[name], share, bursts[name] or untouched)
     yield from _compare("pod", cgroups.pod, pod_limit, share, min(sum(bursts.values()), pod_limit or 0))
     inside = sum(each.quota or 0 for each in cgroups.containers.values())
     # Raised values are made odd, so each may be off by one.

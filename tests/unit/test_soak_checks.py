@@ -4,7 +4,7 @@ import pytest
 from lab.cgroups import Cgroup, PodCgroups
 from soak import blame, oracle, policies
 from soak.schedule import ENDS_THE_AGENT, FAULTS, POD_WORK, make_schedule
-from soak.shapes import manifest
+from soak.shapes import FOREIGN_BURST, manifest
 
 REFUSAL = 'failed to write "20000 100000": write /sys/fs/cgroup/a.scope/cpu.max: invalid argument'
 CREATE_FAILED = "StartError 128 failed to create shim task: OCI runtime create failed:"
@@ -75,6 +75,18 @@ def test_the_oracle_finds_each_wrong_quota_and_burst(pod, container, wrong):
 )
 def test_a_quota_that_the_platform_left_excuses_no_other_value(pod, container, wrong):
     assert count_wrong(pod, container, {"pod": 45_000, "app": 30_000}) == wrong
+
+
+@pytest.mark.parametrize(
+    ("path", "burst", "is_right"),
+    [("first", FOREIGN_BURST, True), ("first", 0, False), ("new", 0, True), ("new", FOREIGN_BURST, False)],
+)
+def test_a_foreign_burst_is_expected_only_in_the_cgroup_that_got_it(path, burst, is_right):
+    outer, inner = (
+        Cgroup(at, 20_000, 100_000, value, "", {}, None) for at, value in (("", 0), (path, burst))
+    )
+    cgroups, bases = PodCgroups(outer, {"app": inner}), oracle.quotas_of_spec(BUSY)
+    assert any(oracle.wrong_values(BUSY, cgroups, policies.Share(), bases, "first")) != is_right
 
 
 LEAK = """\
