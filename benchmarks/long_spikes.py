@@ -22,7 +22,7 @@ SHAPE = arms.Shape(
     spikes_per_block=3,
     # Another arm's spike may have passed the node threshold, and lending resumes only after a calm.
     calm_s=3,
-    rounds=4,
+    rounds=8,
     group="spike",
 )
 

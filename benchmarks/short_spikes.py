@@ -22,7 +22,8 @@ SHAPE = arms.Shape(
     # Short blocks, so that slow spells of the host fall on all arms alike.
     spikes_per_block=7,
     calm_s=0,
-    rounds=12,
+    # With fewer than 100 spikes, one that meets a stall of the host would be the whole slowest 1%.
+    rounds=40,
     group="block",
 )
 
