@@ -10,6 +10,7 @@ from lab.manifests import Manifest
 
 # The kernel refuses a quota below the burst with EINVAL.
 _REFUSED_QUOTA = re.compile(r"(?i)(cpu\.max|cfs_quota_us).*invalid argument")
+_FAILED_UPDATE = '"updateContainerResources failed"'
 _NRI_FAILED = re.compile(r"(?i)\bNRI\b.*(fail|error)")
 _FAILED_START = re.compile(
     r"(?i)(RunPodSandbox|CreatePodSandbox|CreateContainer|StartContainer).*(fail|error)"
@@ -36,6 +37,12 @@ def failed_starts(journal: str) -> list[str]:
 def refused_quotas(journal: str) -> list[str]:
     """Allowed during a resize, which is tried again: a frozen or dead agent makes room late."""
     return [line for line in journal.splitlines() if _REFUSED_QUOTA.search(line)]
+
+
+def lost_reply_to_update(container_id: str, journal: str) -> bool:
+    """Whether containerd went away in kubelet's last failed update of it, which may have been carried out."""
+    failures = [line for line in journal.splitlines() if _FAILED_UPDATE in line and container_id in line]
+    return bool(failures) and "code = Unavailable desc = error reading from server" in failures[-1]
 
 
 def points_at_us(message: str) -> bool:

@@ -100,7 +100,7 @@ class Soak:
 
     def _wrong_values(self, pod: Manifest, live: cgroups.PodCgroups, share: policies.Share) -> list[str]:
         wanted = oracle.quotas_of_spec(pod)
-        resizing = list(oracle.unfinished_resize(pod))
+        resizing = [] if self._kubelet_lost_track(pod) else list(oracle.unfinished_resize(pod))
         wrong = list(oracle.wrong_values(pod, live, share, wanted, self._foreign_cgroup))
         if resizing or not wrong or not live.pod.path.endswith(".slice"):
             return resizing + wrong
@@ -112,6 +112,14 @@ class Soak:
             return [*wrong, f"systemd has the quotas {known}"]
         self.left_by_platform.add(f"{pod['metadata']['name']}: {known} for limits of {wanted}")
         return []
+
+    def _kubelet_lost_track(self, pod: Manifest) -> bool:
+        """Without the reply to an update, it sees nothing to do in a resize back to the old limit."""
+        names = oracle.misreported_containers(pod)
+        if not names:
+            return False
+        ids, journal = self.pods[pod["metadata"]["name"]].container_ids(), self.journal.read("--unit=kubelet")
+        return all(name in ids and blame.lost_reply_to_update(ids[name], journal) for name in names)
 
     def _play_round(self, this: Round) -> None:
         """Each kind of fault has a thread, so faults overlap with each other and with pod work."""

@@ -24,6 +24,16 @@ def unfinished_resize(pod: Manifest) -> Iterator[str]:
         yield f"kubelet reports the limits {reported}, not {wanted}"
 
 
+def misreported_containers(pod: Manifest) -> list[str]:
+    """Names of those whose limit is not the spec's, though kubelet has seen it and has no resize left."""
+    status = pod["status"]
+    is_resizing = any(each["type"].startswith("PodResize") for each in status.get("conditions", ()))
+    if is_resizing or status.get("observedGeneration", 0) != pod["metadata"].get("generation"):
+        return []
+    wanted, reported = _limits(pod["spec"]["containers"]), _limits(status.get("containerStatuses", []))
+    return [name for name in wanted if reported.get(name) != wanted[name]]
+
+
 def quotas_of_spec(pod: Manifest) -> Quotas:
     limits = _limits(pod["spec"]["containers"])
     return limits | {"pod": sum(filter(None, limits.values())) if all(limits.values()) else None}

@@ -89,6 +89,32 @@ def test_a_foreign_burst_is_expected_only_in_the_cgroup_that_got_it(path, burst,
     assert any(oracle.wrong_values(BUSY, cgroups, policies.Share(), bases, "first")) != is_right
 
 
+UPDATE_FAILED = '"updateContainerResources failed" err="%s" cID={"ID":"c0ffee"}\n'
+NO_REPLY = UPDATE_FAILED % "rpc error: code = Unavailable desc = error reading from server: EOF"
+
+
+def test_a_reply_is_lost_only_if_that_is_the_containers_last_failure():
+    assert blame.lost_reply_to_update("c0ffee", NO_REPLY)
+    assert not blame.lost_reply_to_update("0ther", NO_REPLY)
+    assert not blame.lost_reply_to_update("c0ffee", NO_REPLY + UPDATE_FAILED % REFUSAL)
+
+
+@pytest.mark.parametrize(
+    ("status", "names"),
+    [
+        ({}, ["app"]),
+        ({"observedGeneration": 2}, []),
+        ({"conditions": [{"type": "PodResizeInProgress"}]}, []),
+        ({"containerStatuses": BUSY["spec"]["containers"]}, []),
+    ],
+)
+def test_a_limit_is_misreported_only_once_kubelet_has_nothing_left_to_do(status, names):
+    other_limit = manifest("busy", "busy", {"app": 150})["spec"]["containers"]
+    settled = {"observedGeneration": 3, "containerStatuses": other_limit}
+    pod = BUSY | {"metadata": {"generation": 3}, "status": settled | status}
+    assert oracle.misreported_containers(pod) == names
+
+
 LEAK = """\
 msg="RunPodSandbox for &PodSandboxMetadata{Name:%s,Uid:1,} returns sandbox id \\"5a\\""
 msg="cleaning leaked shim process" id=5a namespace=k8s.io
