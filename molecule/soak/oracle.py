@@ -16,22 +16,28 @@ Quotas = dict[str, int | None]
 
 
 def unfinished_resize(pod: Manifest) -> Iterator[str]:
-    for condition in pod["status"].get("conditions", ()):
-        if condition["type"].startswith("PodResize"):
-            yield f"{condition['type']} {condition.get('message', '')}"
-    wanted, reported = _limits(pod["spec"]["containers"]), _limits(pod["status"].get("containerStatuses", []))
+    for condition in _resize_conditions(pod):
+        yield f"{condition['type']} {condition.get('message', '')}"
+    wanted, reported = _wanted_and_reported(pod)
     if reported != wanted:
         yield f"kubelet reports the limits {reported}, not {wanted}"
 
 
 def misreported_containers(pod: Manifest) -> list[str]:
     """Names of those whose limit is not the spec's, though kubelet has seen it and has no resize left."""
-    status = pod["status"]
-    is_resizing = any(each["type"].startswith("PodResize") for each in status.get("conditions", ()))
-    if is_resizing or status.get("observedGeneration", 0) != pod["metadata"].get("generation"):
+    has_seen_spec = pod["status"].get("observedGeneration", 0) == pod["metadata"].get("generation")
+    if _resize_conditions(pod) or not has_seen_spec:
         return []
-    wanted, reported = _limits(pod["spec"]["containers"]), _limits(status.get("containerStatuses", []))
+    wanted, reported = _wanted_and_reported(pod)
     return [name for name in wanted if reported.get(name) != wanted[name]]
+
+
+def _resize_conditions(pod: Manifest) -> list[Manifest]:
+    return [each for each in pod["status"].get("conditions", ()) if each["type"].startswith("PodResize")]
+
+
+def _wanted_and_reported(pod: Manifest) -> tuple[Quotas, Quotas]:
+    return _limits(pod["spec"]["containers"]), _limits(pod["status"].get("containerStatuses", []))
 
 
 def quotas_of_spec(pod: Manifest) -> Quotas:
