@@ -1,8 +1,9 @@
-"""The agent forgets pods that are gone. A soak sees too few pods to tell a small leak from warm-up."""
+"""The agent keeps nothing that it is done with. A soak sees too few pods to show a small leak."""
 
 import gc
 
 import pytest
+from cpuburst.agent.service import Agent
 from fakes.rig import Rig
 
 _COLLECTIONS = (dict, list, set, frozenset, tuple)
@@ -57,3 +58,17 @@ def test_the_agent_holds_no_more_after_many_pods_than_after_a_few(nri):
     # A leak keeps at least one entry for each pod. A few come and go with the phase of the agent's checks.
     assert abs(held[-1] - held[0]) < len(held) / 2, held
     assert held[0] > 0
+
+
+def test_the_agent_collects_in_full_twice_a_minute():
+    with Rig() as rig:
+        agent, began, collected_at = Agent(rig.process()), rig.now, []
+        gc.disable()
+        try:
+            for second in range(0, 70, 10):
+                rig.now, before = began + second, gc.get_stats()[-1]["collections"]
+                agent._keep_house([])
+                collected_at += [second] * (gc.get_stats()[-1]["collections"] - before)
+        finally:
+            gc.enable()
+    assert collected_at == [0, 30, 60]

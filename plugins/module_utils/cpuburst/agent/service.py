@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("cpuburst")
 
 _BETWEEN_PASSES_S, _RETRY_PASS_S, _HOUSEKEEPING_S = 0.25, 5.0, 1.0
+_COLLECT_EVERY_S = 30.0
 
 
 def run_agent(node: Node) -> int:
@@ -72,6 +73,7 @@ class Agent:
         self._founded_on = [fingerprint(path) for path in self._foundations]
         self._published: object = None
         self._failing: dict[Callable[[], None], str] = {}
+        self._next_collection = 0.0
 
     def stop(self) -> None:
         """Takes no lock, so a signal handler may call it."""
@@ -112,6 +114,10 @@ class Agent:
             return
         notify("WATCHDOG=1")
         self._attempt(self._publish_status)
+        if self._node.clock() >= self._next_collection:
+            self._next_collection = self._node.clock() + _COLLECT_EVERY_S
+            # Python hoards dead tuples until a full collection, which a quiet process never triggers.
+            gc.collect()
 
     def _run_passes(self) -> None:
         while self._pass_wanted.wait() and not self._stopping.is_set():
