@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from lab.expectations import agent_status, stopped, unit_property, wait_for_burst, wait_for_nri
 from lab.manifests import container
+from lab.runc_hook import after_runc
 from lab.waiting import wait_for
 
 AGENT = "cpuburst-agent"
@@ -65,6 +66,23 @@ def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, sig
     assert pod.get()["status"]["containerStatuses"][0]["restartCount"] == 0
     wait_for(lambda: agent_status(node)["pid"] != pid, 90, what="systemd to replace the agent")
     wait_for_nri(node)
+
+
+@pytest.mark.slow
+def test_a_start_that_kubelet_abandons_while_containerd_waits_for_us_is_repeated_with_burst(node, cluster):
+    agent, kubelet = agent_status(node)["pid"], unit_property(node, "kubelet", "MainPID")
+    # What the frozen agent has not read stays in containerd's queue.
+    is_asked = "ss -xH src '*/nri.sock' | grep -qE 'ESTAB +[0-9]+ +[1-9]'"
+    abandon = f"for _ in $(seq 999); do {is_asked} && break; done; kill -KILL {kubelet}"
+    with after_runc(node, "create", f"kill -STOP {agent}; ({abandon}) <&- >/dev/null 2>&1 &") as wait:
+        pod = cluster.pod("abandoned", namespace="prod", limit="300m", wait=False)
+        wait()
+    wait_for(lambda: unit_property(node, "kubelet", "MainPID") not in (kubelet, "0"), what="a new kubelet")
+    node.run(f"kill -CONT {agent}")
+    (status,) = pod.wait_running().get()["status"]["containerStatuses"]
+    assert status["lastState"]["terminated"]["message"] == "NRI container start failed: context canceled"
+    assert status["restartCount"] == 1
+    wait_for_burst(pod, 30_000)
 
 
 @pytest.mark.slow

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import NamedTuple
 
 from lab.manifests import Manifest
@@ -19,9 +20,12 @@ _FAILED_START = re.compile(
 _THEIR_CAUSES = re.compile(
     r"(?i)no space left on device|context canceled|ttrpc: closed|code = Unavailable"
     r"|failed to start shim: start failed: .*signal: killed"
-    # runc's own message is lost only if it cannot write its log, which is in /run.
-    r"|OCI runtime create failed: runc did not terminate successfully: exit status 1: unknown"
 )
+# Only containerd's caller can cancel, which fails a start at any step. Our own delay would be a timeout.
+_ABANDONED_IN_NRI = "NRI container start failed: context canceled"
+
+# From and to, by the guest's clock.
+Span = tuple[float, float]
 
 
 class Ending(NamedTuple):
@@ -46,14 +50,19 @@ def lost_reply_to_update(container_id: str, journal: str) -> bool:
 
 
 def points_at_us(message: str) -> bool:
-    return bool(_REFUSED_QUOTA.search(message) or _NRI_FAILED.search(message))
+    return bool(_REFUSED_QUOTA.search(message) or _NRI_FAILED.search(message.replace(_ABANDONED_IN_NRI, "")))
 
 
-def their_cause(ending: Ending, journal: str) -> str | None:
+def their_cause(ending: Ending, journal: str, run_was_full: Iterable[Span] = ()) -> str | None:
     """The evidence that it was not us. An ending without any counts as ours."""
     starts = [line for line in failed_starts(journal) if ending.container_id in line]
     if any(map(points_at_us, [ending.cause, *starts])):
         return None
+    if _ABANDONED_IN_NRI in ending.cause:
+        return "kubelet went away while containerd asked us"
+    # runc and systemd have many messages for this, and most do not name the cause.
+    if ending.cause.startswith("StartError") and _started_during(ending.container_id, journal, run_was_full):
+        return "/run was full"
     for text in (ending.cause, *starts):
         if found := _THEIR_CAUSES.search(text):
             return found[0]
@@ -61,6 +70,12 @@ def their_cause(ending: Ending, journal: str) -> str | None:
     sandboxes = re.findall(rf"Name:{ending.pod},.* returns sandbox id \W+(\w+)", journal)
     leaked = re.findall(r'cleaning leaked shim process" id=(\w+)', journal)
     return "containerd removed its shim" if {ending.container_id, *sandboxes} & set(leaked) else None
+
+
+def _started_during(container_id: str, journal: str, spans: Iterable[Span]) -> bool:
+    stamps = re.findall(rf'time="(\S+)" level=\w+ msg="StartContainer for \W+{container_id}', journal)
+    times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+    return bool(times) and any(began <= max(times) and min(times) <= ended for began, ended in spans)
 
 
 def endings(pod: Manifest) -> Iterator[Ending]:

@@ -35,6 +35,7 @@ class Soak:
         self.pods: dict[str, Pod] = {}
         self.done: Counter[str] = Counter()
         self.endings: set[blame.Ending] = set()
+        self.run_was_full: list[blame.Span] = []
         self.left_by_platform: set[str] = set()
         self.settling_s: list[float] = []
         self.spared_agent: list[Footprint] = []
@@ -140,9 +141,12 @@ class Soak:
 
     def _do_fault(self, step: Step) -> str:
         self.say(str(step))
-        faults.inflict(self._cluster, step)
+        output = faults.inflict(self._cluster, step)
         if step.kind == "policy":
             self._policy = step.subject
+        elif step.kind == "fill-run":
+            began, ended = map(float, output.split())
+            self.run_was_full.append((began, ended))
         self.say(f"  {step.kind} is over")
         return step.kind
 

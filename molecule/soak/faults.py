@@ -15,12 +15,12 @@ FILLER = "/run/lab-filler"
 FIND_AGENT = 'pid=$(systemctl show --value --property=MainPID cpuburst-agent) && [ "$pid" -gt 0 ]'
 
 
-def inflict(cluster: Cluster, step: Step) -> None:
-    """Returns only once the fault has happened. One fault can prevent another for a while."""
+def inflict(cluster: Cluster, step: Step) -> str:
+    """Returns its output only once the fault has happened. One fault can prevent another for a while."""
     if step.kind == "policy":
         cluster.node.put(POLICY_FILE, json.dumps(policies.document(step.subject)))
-        return
-    wait_for(
+        return ""
+    return wait_for(
         lambda: cluster.node.sh(_command(cluster, step)),
         120,
         until=lambda _: True,
@@ -44,13 +44,14 @@ def _command(cluster: Cluster, step: Step) -> str:
 
 
 def _fill_command(seconds: int) -> str:
-    """Tops up each second, as others free space. Fails unless the last block was taken."""
+    """Tops up each second, as others free space. Prints when it began and ended; fails unless it took all."""
     free = "$(stat -f -c %a /run)"
     return (
         f'[ "$(stat -f -c %T /run)" = tmpfs ] || exit; trap "rm -f {FILLER}" EXIT;'
         f" fallocate -l $(( ({free} - 256) * $(stat -f -c %S /run) )) {FILLER} || exit;"
+        " date +%s.%N;"
         f" for _ in $(seq {seconds}); do cat /dev/zero >>{FILLER}; [ {free} = 0 ] && full=1; sleep 1; done;"
-        ' [ -n "$full" ]'
+        ' date +%s.%N; [ -n "$full" ]'
     )
 
 

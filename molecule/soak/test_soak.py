@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 import pytest
+from lab.paths import CHECKOUT
 from soak import blame
 from soak.driver import Soak
 from soak.schedule import FAULTS, POD_WORK, make_schedule
@@ -11,6 +12,7 @@ from soak.schedule import FAULTS, POD_WORK, make_schedule
 SEED = int(os.environ.get("SOAK_SEED", "1"))
 SECONDS = round(60 * float(os.environ.get("SOAK_MINUTES", "0.75")))
 SCHEDULE = make_schedule(SEED, SECONDS)
+KEPT_JOURNAL = CHECKOUT / ".cache" / "soak-journal.txt"
 RSS_SLACK_KIB = 1024
 # A pass that is under way holds a socket, the lock and a file or two.
 OPEN_FILES_SLACK = 4
@@ -18,7 +20,11 @@ OPEN_FILES_SLACK = 4
 
 @pytest.fixture(scope="module")
 def soak(module_cluster):
-    return Soak(module_cluster)
+    soak = Soak(module_cluster)
+    yield soak
+    # The guest goes with the run, and a race may not come back with the seed.
+    KEPT_JOURNAL.parent.mkdir(exist_ok=True)
+    KEPT_JOURNAL.write_text(soak.journal.read("--output=short-iso-precise"))
 
 
 def test_every_checkpoint_finds_resizes_done_and_cgroups_as_the_policy_says(soak):
@@ -42,10 +48,11 @@ def test_no_pod_failed_because_of_us(soak):
         f"summary: {len(soak.endings)} containers ended; kubelet and containerd logged"
         f" {len(failed_starts)} lines on failed starts and {len(refusals)} on refused quotas"
     )
-    causes = {ending: blame.their_cause(ending, journal) for ending in sorted(soak.endings)}
+    causes = {each: blame.their_cause(each, journal, soak.run_was_full) for each in sorted(soak.endings)}
     soak.say(f"summary: why they ended: {dict(Counter(causes.values()))}")
-    assert [line for line in failed_starts if blame.points_at_us(line)] == []
-    assert [ending for ending, cause in causes.items() if not cause] == []
+    ours = [str(ending) for ending, cause in causes.items() if not cause]
+    ours += filter(blame.points_at_us, failed_starts)
+    assert not ours, "\n".join(ours)
 
 
 def test_our_journal_has_no_traceback(soak):

@@ -126,10 +126,11 @@ msg="cleaning leaked shim process" id=5a namespace=k8s.io
     [
         ("StartError 128 write /run/containerd/state.json: no space left on device", "", True),
         ("StartError 128 failed to start shim: start failed: : signal: killed: unknown", "", True),
-        (f"{CREATE_FAILED} runc did not terminate successfully: exit status 1: unknown", "", True),
         (f"{CREATE_FAILED} runc create failed: unable to apply cgroup configuration: unknown", "", False),
         ("Error 137 signal: killed", "", False),
         ("StartError 128 NRI container start failed: ttrpc: closed", "", False),
+        ("StartError 128 NRI container start failed: context canceled", "", True),
+        ("StartError 128 NRI container start failed: context deadline exceeded", "", False),
         (f"StartError 128 {REFUSAL}", LEAK % "pair", False),
         ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="c0ffee"', True),
         ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="0ther"', False),
@@ -139,3 +140,26 @@ msg="cleaning leaked shim process" id=5a namespace=k8s.io
 )
 def test_only_evidence_excuses_a_container_that_ended(cause, journal, is_theirs):
     assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), journal)) == is_theirs
+
+
+START = """\
+time="1970-01-01T00:00:10.123456789Z" level=info msg="StartContainer for \\"c0ffee\\""
+time="1970-01-01T00:00:12.123456789Z" level=error msg="StartContainer for \\"c0ffee\\" failed" error="?"
+time="1970-01-01T00:00:20.123456789Z" level=info msg="StartContainer for \\"0ther\\""
+"""
+
+
+@pytest.mark.parametrize(
+    ("cause", "run_was_full", "is_theirs"),
+    [
+        (f"{CREATE_FAILED} Unit a.scope not found", (5, 11), True),
+        (f"{CREATE_FAILED} Unit a.scope not found", (12, 30), True),
+        (f"{CREATE_FAILED} Unit a.scope not found", (5, 10), False),
+        (f"{CREATE_FAILED} Unit a.scope not found", (13, 30), False),
+        (f"{CREATE_FAILED} {REFUSAL}", (5, 30), False),
+        ("StartError 128 NRI container start failed: ttrpc: closed", (5, 30), False),
+        ("Error 137", (5, 30), False),
+    ],
+)
+def test_a_full_run_excuses_only_a_start_that_met_it_and_shows_no_sign_of_us(cause, run_was_full, is_theirs):
+    assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), START, [run_was_full])) == is_theirs

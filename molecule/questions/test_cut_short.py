@@ -1,37 +1,37 @@
-"""What a restart in mid-resize does on a node without the product, which is why the soak excuses it."""
+"""What a restart does to a resize or a start on a node without the product, and so what the soak excuses."""
 
 import pytest
 from lab.expectations import bursts, quotas, unit_property, wait_for_quota
 from lab.resizing import resize_conditions
+from lab.runc_hook import after_runc
 from lab.waiting import wait_for
 
-# Comes before the real one on the shims' path.
-RUNC_WRAPPER = "/usr/local/sbin/runc"
+
+@pytest.fixture(autouse=True)
+def without_the_product(node):
+    assert node.run("command -v cpuburst").rc != 0
 
 
-def freeze_after_next_update(node, unit):
-    """Holds the unit at the moment when the quota is written and kubelet has not been told."""
-    runc, pid = node.sh("command -v runc"), unit_property(node, unit, "MainPID")
-    node.put(
-        RUNC_WRAPPER,
-        f'#!/bin/sh\n{runc} "$@" || exit\ncase " $* " in *" update "*) kill -STOP {pid}; rm "$0";; esac\n',
-        mode=0o755,
-    )
+def test_a_restart_of_kubelet_fails_a_start_that_is_under_way(node, cluster):
+    with after_runc(node, "create", "systemctl restart kubelet"):
+        pod = cluster.pod("cut-short", limit="400m")
+    (status,) = pod.get()["status"]["containerStatuses"]
+    assert status["restartCount"] == 1
+    assert "context canceled" in status["lastState"]["terminated"]["message"]
 
 
 @pytest.mark.parametrize("unit", ["containerd", "kubelet"])
 def test_kubelet_ignores_a_resize_back_after_a_restart_in_mid_resize(node, cluster, unit):
-    assert node.run("command -v cpuburst").rc != 0
     pod = cluster.pod("cut-short", limit="400m")
+    pid = unit_property(node, unit, "MainPID")
     try:
-        freeze_after_next_update(node, unit)
-        pod.resize("800m")
-        wait_for(lambda: node.run(f"test -e {RUNC_WRAPPER}").rc, what="the update")
+        with after_runc(node, "update", f"kill -STOP {pid}") as wait_until_frozen:
+            pod.resize("800m")
+            wait_until_frozen()
         wait_for_quota(pod, 80_000)
         pod.resize("400m")
     finally:
-        node.sh(f"rm -f {RUNC_WRAPPER}; kill -KILL {unit_property(node, unit, 'MainPID')}")
-        node.sh(f"systemctl restart {unit}")
+        node.sh(f"kill -KILL {pid}; systemctl restart {unit}")
     # Once a new pod runs, kubelet and containerd are at work again.
     cluster.pod("witness", limit="500m")
     wait_for(
