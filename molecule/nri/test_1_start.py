@@ -71,10 +71,10 @@ def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, sig
 @pytest.mark.slow
 def test_a_start_that_kubelet_abandons_while_containerd_waits_for_us_is_repeated_with_burst(node, cluster):
     agent, kubelet = agent_status(node)["pid"], unit_property(node, "kubelet", "MainPID")
-    # What the frozen agent has not read stays in containerd's queue.
-    is_asked = "ss -xH src '*/nri.sock' | grep -qE 'ESTAB +[0-9]+ +[1-9]'"
+    # What the frozen agent has not read stays in containerd's queue, which is in the agent's namespace.
+    is_asked = f"nsenter -t {agent} -n ss -xH src '*/nri.sock' | grep -qE 'ESTAB +[0-9]+ +[1-9]'"
     abandon = f"for _ in $(seq 999); do {is_asked} && break; done; kill -KILL {kubelet}"
-    with after_runc(node, "create", f"kill -STOP {agent}; ({abandon}) <&- >/dev/null 2>&1 &") as wait:
+    with after_runc(node, "create", f"kill -STOP {agent}; ({abandon}) </dev/null >/dev/null 2>&1 &") as wait:
         pod = cluster.pod("abandoned", namespace="prod", limit="300m", wait=False)
         wait()
     wait_for(lambda: unit_property(node, "kubelet", "MainPID") not in (kubelet, "0"), what="a new kubelet")
