@@ -60,7 +60,8 @@ def redo(store: Store, parts: Sequence[str]) -> None:
 
 
 def measure_on_guest(store: Store, parts: Sequence[str], target: Target, quick: bool) -> None:
-    store.merge("guest", hardware.guest(target))
+    node = hardware.guest(target)
+    store.merge("guest", node)
     for part in parts:
         progress(f"Measuring {part}")
         began = time.monotonic()
@@ -69,6 +70,7 @@ def measure_on_guest(store: Store, parts: Sequence[str], target: Target, quick: 
             redo(store, [part])
         else:
             publish(store, part, module(part).measure(target))
+        store.note_machine(part, hardware.host() | {"accelerator": node["accelerator"]})
         progress(f"{part} took {time.monotonic() - began:.0f} s")
 
 
@@ -88,6 +90,7 @@ def main() -> None:
     if NATIVE in options.parts:
         progress(f"Measuring {NATIVE}")
         publish(store, NATIVE, module(NATIVE).measure())
+        store.note_machine(NATIVE, hardware.host())
     if on_guest := [part for part in options.parts if part != NATIVE]:
         with guest(options.kept) as target:
             measure_on_guest(store, on_guest, target, options.quick)

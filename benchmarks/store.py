@@ -27,6 +27,10 @@ class Store:
         self.published.mkdir(parents=True, exist_ok=True)
         (self.published / "results.json").write_text(text + "\n")
 
+    def note_machine(self, part: str, machine: dict[str, object]) -> None:
+        """`host` and `guest` describe the last run, and a part that it left out may come from elsewhere."""
+        self.merge("measured_on", self.results().get("measured_on", {}) | {part: machine})
+
     def save_samples(self, part: str, samples: object) -> None:
         self.raw.mkdir(parents=True, exist_ok=True)
         (self.raw / f"{part}.json").write_text(json.dumps(samples))
