@@ -49,6 +49,13 @@ def lost_reply_to_update(container_id: str, journal: str) -> bool:
     return bool(failures) and "code = Unavailable desc = error reading from server" in failures[-1]
 
 
+def update_met_full_run(container_id: str, journal: str, run_was_full: Iterable[Span]) -> bool:
+    """Whether its last update failed on a full /run, where runc has set the quota before it fails."""
+    lines = _lines_about("UpdateContainerResources", container_id, journal)[-2:]
+    has_failed = bool(lines) and "level=error" in lines[-1] and not points_at_us(lines[-1])
+    return has_failed and _overlap(lines, run_was_full)
+
+
 def points_at_us(message: str) -> bool:
     return bool(_REFUSED_QUOTA.search(message) or _NRI_FAILED.search(message.replace(_ABANDONED_IN_NRI, "")))
 
@@ -61,7 +68,8 @@ def their_cause(ending: Ending, journal: str, run_was_full: Iterable[Span] = ())
     if _ABANDONED_IN_NRI in ending.cause:
         return "kubelet went away while containerd asked us"
     # runc and systemd have many messages for this, and most do not name the cause.
-    if ending.cause.startswith("StartError") and _started_during(ending.container_id, journal, run_was_full):
+    start = _lines_about("StartContainer", ending.container_id, journal)
+    if ending.cause.startswith("StartError") and _overlap(start, run_was_full):
         return "/run was full"
     for text in (ending.cause, *starts):
         if found := _THEIR_CAUSES.search(text):
@@ -72,9 +80,13 @@ def their_cause(ending: Ending, journal: str, run_was_full: Iterable[Span] = ())
     return "containerd removed its shim" if {ending.container_id, *sandboxes} & set(leaked) else None
 
 
-def _started_during(container_id: str, journal: str, spans: Iterable[Span]) -> bool:
-    stamps = re.findall(rf'time="(\S+)" level=\w+ msg="StartContainer for \W+{container_id}', journal)
-    times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+def _lines_about(call: str, container_id: str, journal: str) -> list[str]:
+    """containerd logs one when it is asked, and one when it answers."""
+    return re.findall(rf'time="\S+" level=\w+ msg="{call} for \W+{container_id}.*', journal)
+
+
+def _overlap(lines: list[str], spans: Iterable[Span]) -> bool:
+    times = [datetime.fromisoformat(line.split('"')[1]).timestamp() for line in lines]
     return bool(times) and any(began <= max(times) and min(times) <= ended for began, ended in spans)
 
 

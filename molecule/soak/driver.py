@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -16,7 +16,7 @@ from lab.waiting import wait_for
 from soak import blame, faults, oracle, policies
 from soak.footprint import Footprint, footprint
 from soak.schedule import FAULTS, Round, Schedule, Step, shape_of
-from soak.shapes import FOREIGN_BURST, manifest
+from soak.shapes import FOREIGN_BURST, UNUSED_LIMIT, manifest
 
 UNITS = ("cpuburst-agent.service", "cpuburst.path", "cpuburst.timer")
 # Kubelet comes back to some failures only at its next sync, up to 90 s later.
@@ -31,6 +31,7 @@ class Soak:
         self._policy = policies.FIRST
         self._leaving: set[str] = set()
         self._foreign_cgroup: str | None = None
+        self._past_specs: defaultdict[str, list[oracle.Quotas]] = defaultdict(list)
         self.journal = Journal(self._node)
         self.pods: dict[str, Pod] = {}
         self.done: Counter[str] = Counter()
@@ -60,6 +61,10 @@ class Soak:
             self.say(f"checkpoint {number} passed after {self.settling_s[-1]:.0f} s; {agent}")
             if each.spares_the_agent:
                 self.spared_agent.append(agent)
+        if any(each.startswith("busy:") for each in self.left_by_platform):
+            self.say("uninstall must have a raised quota to take back, and only a right quota is raised")
+            self._do_pod_work(Step(0, "resize-up", "busy", {"app": UNUSED_LIMIT}))
+            self._settle()
         # containerd's restart can replace the container, and uninstall must have a burst to restore.
         if self.pods["legacy"].cgroups().container.path != self._foreign_cgroup:
             self.say("the foreign burst went with its container, so the new one gets it")
@@ -109,10 +114,18 @@ class Soak:
         # makes systemd forget what it could not save to a full /run. There, runc also fails a resize
         # after it has made it, so kubelet sees nothing to do in a resize back to the old limit.
         known = oracle.quotas_known_to_systemd(self._node, live)
+        if self._resize_met_full_run(pod):
+            # The kernel can keep what systemd forgot.
+            known |= oracle.quotas_left_by_a_resize(live, self._past_specs[pod["metadata"]["name"]])
         if any(oracle.wrong_values(pod, live, share, known, self._foreign_cgroup)):
-            return [*wrong, f"systemd has the quotas {known}"]
+            return [*wrong, f"the platform accounts for the quotas {known}"]
         self.left_by_platform.add(f"{pod['metadata']['name']}: {known} for limits of {wanted}")
         return []
+
+    def _resize_met_full_run(self, pod: Manifest) -> bool:
+        ids = self.pods[pod["metadata"]["name"]].container_ids().values()
+        journal = self.journal.read("--unit=containerd")
+        return any(blame.update_met_full_run(each, journal, self.run_was_full) for each in ids)
 
     def _kubelet_lost_track(self, pod: Manifest) -> bool:
         """Without the reply to an update, it sees nothing to do in a resize back to the old limit."""
@@ -161,6 +174,8 @@ class Soak:
             self.pods.pop(name).delete(wait=False)
         else:
             self.pods[name].resize({key: f"{milli}m" for key, milli in step.millicores.items()})
+            resized = manifest(name, shape_of(name), step.millicores)
+            self._past_specs[name].append(oracle.quotas_of_spec(resized))
 
     def _look_at_pods(self) -> dict[str, Manifest]:
         """Also notes containers that ended, before a pod's deletion takes the evidence away."""

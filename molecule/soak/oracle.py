@@ -51,6 +51,16 @@ def quotas_known_to_systemd(node: Node, cgroups: PodCgroups) -> Quotas:
     return {name: _quota_of_unit(node, cgroup) for name, cgroup in levels.items()}
 
 
+def quotas_left_by_a_resize(cgroups: PodCgroups, past_specs: list[Quotas]) -> Quotas:
+    """Those of the live quotas that an earlier spec of the pod asked for."""
+    levels = {**cgroups.containers, "pod": cgroups.pod}
+    return {
+        name: cgroup.quota
+        for name, cgroup in levels.items()
+        if any(spec[name] == cgroup.quota for spec in past_specs)
+    }
+
+
 def _quota_of_unit(node: Node, cgroup: Cgroup) -> int | None:
     text = unit_property(node, cgroup.path.rpartition("/")[2], "CPUQuotaPerSecUSec")
     if text == "infinity":

@@ -11,6 +11,8 @@ from soak.policies import ALWAYS_COVERED, EXCLUDED
 # Whole percents of a core, which systemd does not round.
 WIDE_RANGE = (200, 300, 450, 600, 800)
 FOREIGN_BURST = 7_000
+# In no shape's range, so a resize to it is news to kubelet whatever it has lost track of.
+UNUSED_LIMIT = 130
 
 
 class Shape(NamedTuple):

@@ -163,3 +163,35 @@ time="1970-01-01T00:00:20.123456789Z" level=info msg="StartContainer for \\"0the
 )
 def test_a_full_run_excuses_only_a_start_that_met_it_and_shows_no_sign_of_us(cause, run_was_full, is_theirs):
     assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), START, [run_was_full])) == is_theirs
+
+
+UPDATE = 'time="1970-01-01T00:00:%dZ" level=%s msg="UpdateContainerResources for \\"c0ffee\\"" error="%s"\n'
+FAILED_UPDATE = UPDATE % (10, "info", "") + UPDATE % (12, "error", "runc did not terminate successfully")
+
+
+@pytest.mark.parametrize(
+    ("journal", "run_was_full", "met_it"),
+    [
+        (FAILED_UPDATE, (5, 11), True),
+        (FAILED_UPDATE, (13, 30), False),
+        (FAILED_UPDATE + UPDATE % (14, "info", "") + UPDATE % (15, "info", ""), (5, 30), False),
+        (UPDATE % (10, "info", "") + UPDATE % (12, "error", REFUSAL), (5, 30), False),
+        (FAILED_UPDATE.replace("c0ffee", "0ther"), (5, 30), False),
+    ],
+)
+def test_only_a_last_update_that_failed_on_a_full_run_met_it(journal, run_was_full, met_it):
+    assert blame.update_met_full_run("c0ffee", journal, [run_was_full]) == met_it
+
+
+@pytest.mark.parametrize(
+    ("pod", "container", "left"),
+    [
+        (10_000, 20_000, {"app": 20_000}),
+        (20_000, 20_000, {"pod": 20_000, "app": 20_000}),
+        (39_999, 39_999, {}),
+    ],
+)
+def test_a_resize_leaves_only_a_quota_that_it_asked_for(pod, container, left):
+    outer, inner = (Cgroup("", quota, 100_000, 0, "", {}, None) for quota in (pod, container))
+    cgroups = PodCgroups(outer, {"app": inner})
+    assert oracle.quotas_left_by_a_resize(cgroups, [oracle.quotas_of_spec(BUSY)]) == left

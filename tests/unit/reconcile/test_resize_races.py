@@ -134,6 +134,36 @@ def test_a_wrong_pod_quota_that_is_not_our_doing_is_only_reported(rig):
     assert rig.quota(pod) == 300_000
 
 
+@pytest.mark.parametrize("quota", [60_000, 160_000])
+def test_a_wrong_container_quota_that_stops_scaling_is_reported(rig, quota):
+    pod = started(rig, burst="50%", max_quota="300%")
+    rig.kernel.set_quota(pod["a"].cgroup, quota)
+    rig.start_agent()
+    rig.demand[pod["a"].id] = 2
+    rig.run(1.5)
+    assert rig.quota(pod["a"]) == quota
+    (warning,) = rig.status()["warnings"]
+    assert f"web/a: its quota of {quota} us is not its limit of 80000 us, so it is not scaled" in warning
+    rig.kernel.set_quota(pod["a"].cgroup, 80_000)
+    assert rig.apply().warnings == []
+
+
+def test_neither_a_loan_nor_a_resize_under_way_is_a_wrong_container_quota(rig):
+    pod = raised(rig)
+    assert rig.apply().warnings == []
+    pod.limits["a"] = 1000
+    rig.allocate()
+    rig.run(0.3)
+    rig.kernel.set_quota(pod["a"].cgroup, 100_000)
+    assert rig.apply().warnings == []
+
+
+def test_a_wrong_container_quota_is_none_of_our_business_without_scaling(rig):
+    pod = started(rig)
+    rig.kernel.set_quota(pod["a"].cgroup, 160_000)
+    assert rig.apply().warnings == []
+
+
 def test_a_downsize_that_restarts_the_container(make_rig):
     rig = make_rig(allocation_file=False)
     pod = started(rig)

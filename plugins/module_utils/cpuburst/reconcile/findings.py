@@ -10,7 +10,7 @@ from .node import Node
 from .observe import Observation
 from .record import Record
 from .resize import pod_bounds
-from .targets import base_quota
+from .targets import base_quota, runtime_and_kubelet_say_otherwise
 
 
 def find_warnings(
@@ -38,6 +38,8 @@ def find_warnings(
             warnings[f"cgroup {pod.uid}"] = f"{name}: a container matches, but its cgroup was not found"
         if wrong := _wrong_pod_quota(node, pod, record):
             warnings[f"quota {pod.uid}"] = f"{name}: {wrong}"
+        if wrong := _unscalable_quota(node, pod, record):
+            warnings[f"scaling {pod.uid}"] = f"{name}/{wrong}"
     return warnings
 
 
@@ -68,3 +70,22 @@ def _wrong_pod_quota(node: Node, pod: Pod, record: Record) -> str | None:
     return (
         f"the pod's quota of {quota} us does not fit its containers' limits; resize it again or recreate it"
     )
+
+
+def _unscalable_quota(node: Node, pod: Pod, record: Record) -> str | None:
+    """We lend only on top of a container's limit, so any other quota switches its scaling off."""
+    entry = record["pods"].get(pod.uid)
+    if not entry or entry["resizing_until"] or entry["failures"]:
+        return None
+    for grant in entry["grants"].values():
+        for cgroup in grant["cgroups"] if grant["max_quota_percent"] > 100 else ():
+            live = node.controller.bandwidth(cgroup)
+            quota = live and base_quota(entry["cgroups"].get(cgroup, {}), live)
+            if not quota or quota == grant["limit_us"]:
+                continue
+            if runtime_and_kubelet_say_otherwise(quota, grant, node.board.of(pod.uid)):
+                return (
+                    f"{grant['name']}: its quota of {quota} us is not its limit of {grant['limit_us']} us,"
+                    " so it is not scaled; resize it again or recreate it"
+                )
+    return None

@@ -77,7 +77,7 @@ def _container_target(
     limit, base = grant["limit_us"], base_quota(entry, live)
     if base is None or live.quota_us is None:
         return _target(cgroup, container_id, entry, live, None, None, 0, None)
-    if base == entry.get("doubtful_quota") and _runtime_and_kubelet_say_otherwise(base, grant, signals):
+    if base == entry.get("doubtful_quota") and runtime_and_kubelet_say_otherwise(base, grant, signals):
         base = limit
 
     quota = base
@@ -89,7 +89,7 @@ def _container_target(
     return _target(cgroup, container_id, entry, live, base, quota, burst, ceiling)
 
 
-def _runtime_and_kubelet_say_otherwise(quota: int, grant: Grant, signals: PodSignals) -> bool:
+def runtime_and_kubelet_say_otherwise(quota: int, grant: Grant, signals: PodSignals) -> bool:
     limit, period = grant["limit_us"], grant["period_us"]
     agreed = allocated_us(signals.allocation, grant["name"], period) == limit
     return agreed and not holds_limit(quota, limit, period)
