@@ -70,7 +70,8 @@ def test_kubelet_ignores_a_resize_back_after_a_full_run_in_mid_resize(node, clus
     # systemd could not save either quota. A new sibling makes it write the old one, but to the pod alone.
     node.sh("systemctl daemon-reload")
     cluster.pod("witness", limit="500m")
-    assert quotas(pod.cgroups()) == {"pod": 40_000, "app": 80_000}
+    has_systemd_driver = pod.cgroups().pod.path.endswith(".slice")
+    assert quotas(pod.cgroups()) == {"pod": 40_000 if has_systemd_driver else 80_000, "app": 80_000}
 
     pod.resize("600m")
     wait_for_quota(pod, 60_000, timeout=90)
