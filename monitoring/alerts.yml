@@ -29,6 +29,15 @@ groups:
           summary: Writes to {{ $value }} cgroups keep failing on {{ $labels.instance }}
           description: "`cpuburst status` on the node names each cgroup and the cause."
 
+      - alert: CpuburstNriRegistrationPending
+        expr: cpuburst_nri_registration_pending == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No container can start, stop or be resized on {{ $labels.instance }}
+          description: The runtime waits for a container to stop before it registers our NRI plugin. See docs/nri.md.
+
       - alert: CpuburstRivalWriter
         expr: cpuburst_contested_pods > 0
         for: 10m

@@ -27,7 +27,7 @@
         name: cpuburst.node.containerd_nri
       when:
         - burst_state == 'present' and burst_start | bool
-        - cpuburst_manage_nri | default(burst_runs_agent) | bool
+        - cpuburst_manage_nri | default(_burst_uses_nri) | bool
         - ansible_facts.burst_preflight.verdict | default('ready') not in ['unsupported', 'disabled']
 
     - name: Check the batch

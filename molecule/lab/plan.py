@@ -23,7 +23,7 @@ SUITES = {
     "extra": (
         Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd", "questions")),
         Stage(("bookworm",), ("scaling", "questions")),
-        Stage(("forky",), ("containerd2", "nri")),
+        Stage(("forky",), ("containerd2", "nri", "registration")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
         Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),

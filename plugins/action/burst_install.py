@@ -9,6 +9,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.cpuburst import errors
 from ..module_utils.provision.artefact import pack_sources
 from ..plugin_utils.kubeconfig import ApiAccess, read_kubeconfig
+from ..plugin_utils.nri_settings import nri_settings
 from ..plugin_utils.policy_document import checked_policy
 
 
@@ -19,6 +20,9 @@ class ActionModule(ActionBase):
         try:
             if "policy" in arguments:
                 arguments["policy"] = checked_policy(arguments["policy"])[1]
+            if settings := arguments.get("settings"):
+                nri = nri_settings(settings.get("nri", "auto"), settings.get("nri_max_delay", 30))
+                arguments["settings"] = settings | nri
             if kubeconfig := arguments.pop("kubeconfig", None):
                 access = self._api_access(kubeconfig, task_vars)
                 arguments["settings"] = arguments.get("settings", {}) | access.settings

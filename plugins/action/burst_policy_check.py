@@ -6,6 +6,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.cpuburst.errors import BadInput
 from ..module_utils.cpuburst.runtime.discovery import socket_of
+from ..plugin_utils.nri_settings import nri_settings
 from ..plugin_utils.policy_document import checked_policy
 
 _ARGUMENTS = {
@@ -14,6 +15,8 @@ _ARGUMENTS = {
     "mode": {"type": "str", "default": "enforce", "choices": ["enforce", "report"]},
     "agent_enabled": {"type": "bool", "default": True},
     "kubeconfig": {"type": "str", "default": ""},
+    "nri": {"type": "raw", "default": "auto"},
+    "nri_max_delay": {"type": "raw", "default": 30},
     "runtime_endpoint": {"type": "str", "default": ""},
 }
 
@@ -31,6 +34,7 @@ class ActionModule(ActionBase):
 
 
 def _check(arguments: dict[str, Any]) -> dict[str, Any]:
+    nri_settings(arguments["nri"], arguments["nri_max_delay"])
     if arguments["runtime_endpoint"]:
         socket_of(arguments["runtime_endpoint"])
     if arguments["kubeconfig"] and not arguments["agent_enabled"]:

@@ -133,7 +133,7 @@ def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: S
         files.put(f"{UNIT_DIR}/{name}", text and text.encode())
 
 
-def start_units(units: Units, names: list[str], changed_files: list[str], paths: NodePaths) -> None:
+def start_units(units: Units, names: list[str], changed_files: list[str]) -> None:
     states = units.states()
     # An interrupted run leaves a unit that systemd has yet to read.
     renewed = [
@@ -143,8 +143,8 @@ def start_units(units: Units, names: list[str], changed_files: list[str], paths:
     units.change("enable", disabled, "--no-reload")
     if renewed or disabled:
         units.reload()
-    # The agent reads a new policy by itself, and a restart would take back its raised quotas.
-    if any(not path.startswith((paths.policy, UNIT_DIR, inotify.SYSCTL_FILE)) for path in changed_files):
+    # The agent reads all else by itself, and a new one would have to register with NRI again.
+    if any(os.path.basename(path) == "cpuburst" for path in changed_files):
         renewed.append(AGENT)
     units.change(
         "restart", [name for name in names if name in renewed or states[name]["ActiveState"] != "active"]
@@ -192,7 +192,7 @@ def main() -> None:
     limit_changed = False
     if module.params["start"]:
         limit_changed = inotify.set_live_limit(module, paths, raised=module.params["raise_inotify_limit"])
-        start_units(units, triggers, files.changed, paths)
+        start_units(units, triggers, files.changed)
     else:
         units.enable_offline(triggers)
     module.exit_json(

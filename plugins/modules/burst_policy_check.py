@@ -33,6 +33,14 @@ options:
     description: Path of kubelet's kubeconfig on the node, if the agent is to watch pods.
     type: str
     default: ""
+  nri:
+    description: The value of C(burst_nri).
+    type: raw
+    default: auto
+  nri_max_delay:
+    description: The value of C(burst_nri_max_delay).
+    type: raw
+    default: 30
   runtime_endpoint:
     description: The CRI socket, as C(unix:///path).
     type: str

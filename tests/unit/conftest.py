@@ -2,6 +2,7 @@ import contextlib
 import logging
 
 import pytest
+from fakes.nri_plugin import Plugin
 from fakes.rig import Rig
 
 
@@ -22,3 +23,10 @@ def rig(make_rig):
 @pytest.fixture(params=[(2, "systemd"), (1, "cgroupfs")], ids=["v2", "v1"])
 def each_rig(request, make_rig):
     return make_rig(cgroup_version=request.param[0], driver=request.param[1])
+
+
+@pytest.fixture
+def plug(rig):
+    rig.set_policy({})
+    with contextlib.ExitStack() as stack:
+        yield lambda **options: stack.enter_context(contextlib.closing(Plugin(rig, **options)))

@@ -91,6 +91,14 @@ def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
         raise
 
 
+def write_link(path: str, text: str) -> None:
+    """A short text as the target of a symbolic link: atomic, and it needs no free block."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    remove(path + ".new")
+    os.symlink(text, path + ".new")
+    os.replace(path + ".new", path)
+
+
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)

@@ -83,6 +83,11 @@ def format_metrics(report: Report, mode: str, now: float, last_success: float) -
             one(agent.get("nri") == "connected"),
         ),
         (
+            "nri_registration_pending",
+            "1 while our registration with NRI holds up the node's containers.",
+            one(agent.get("nri") == "pending"),
+        ),
+        (
             "containers",
             "Running containers by outcome.",
             [({"reason": r}, reasons[r]) for r in REASONS if is_known],

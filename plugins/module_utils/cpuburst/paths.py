@@ -28,9 +28,13 @@ class NodePaths:
         self.resizes = self.run_dir + "/resizes"
         self.agent_lock = self.run_dir + "/agent.lock"
         self.agent_status = self.run_dir + "/agent.json"
+        self.nri_pause = self.run_dir + "/nri-pause"
         self.last_success = self.run_dir + "/last-success"
         self.metrics = self.run_dir + "/metrics.prom"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
     def at(self, node_path: str) -> str:
         return self.root + node_path
+
+    def is_disabled(self) -> bool:
+        return os.access(self.disabled_flag, os.F_OK) or os.access(self.disabled_until_reboot_flag, os.F_OK)

@@ -63,7 +63,7 @@ def gather_facts(node: Node) -> Report:
         "runtime": runtime,
         "driver_mismatch": None if None in drivers else len(drivers) > 1,
         "resize_signals": {
-            "nri": runtime["nri"] == "available",
+            "nri": runtime["nri"] == "available" and node.settings.nri != "off",
             "allocation_file": _allocation_file_is_usable(node, kubelet_root),
         },
         "systemd": {

@@ -105,6 +105,13 @@ def _node_report(node: Node) -> Report:
     warnings = list(find_warnings(node, result.policy, result.decisions, record, observation).values())
     if result.policy and result.policy.policy.scales and not (agent["running"] or node.only_reports):
         warnings.append("the policy asks for quota scaling, which needs the agent, and that is not running")
+    if agent.get("nri") == "pending":
+        warnings.append(
+            "our NRI registration is pending, and until a container has stopped, none on this node"
+            " can start, stop or be resized; see the runbook"
+        )
+    elif agent.get("nri") == "deferred":
+        warnings.append(f"the agent stays off NRI, and the path unit serves: {agent['nri_detail']}")
     return report | {
         "policy": result.policy and policy_summary(result.policy),
         "agent": agent,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import NamedTuple
 
 from .errors import BadInput
@@ -10,11 +11,15 @@ from .files import MIB, decode_json, read_input
 from .paths import NodePaths
 from .runtime.discovery import socket_of
 
+NRI_CHOICES = ("auto", "always", "off")
+
 
 class Settings(NamedTuple):
     mode: str = "enforce"
     metrics_dir: str = ""
     runtime_endpoint: str = ""
+    nri: str = "auto"
+    nri_max_delay: str = "30"
     nri_socket: str = "/run/nri/nri.sock"
     kubelet_root: str = "/var/lib/kubelet"
     cgroup_root: str = "/"
@@ -37,6 +42,10 @@ def load_settings(paths: NodePaths) -> Settings:
             raise BadInput("", "must be a map of strings")
         if document.get("mode", "enforce") not in ("enforce", "report"):
             raise BadInput("mode", "must be enforce or report")
+        if document.get("nri", "auto") not in NRI_CHOICES:
+            raise BadInput("nri", "must be auto, always or off")
+        if not re.fullmatch("[0-9]{1,6}", document.get("nri_max_delay", "0")):
+            raise BadInput("nri_max_delay", "must be a whole number of seconds")
         if document.get("runtime_endpoint"):
             socket_of(document["runtime_endpoint"])
     except BadInput as error:

@@ -8,6 +8,8 @@ burst_kubeconfig: ""
 burst_node_name: ""
 burst_metrics_dir: ""
 burst_runtime_endpoint: ""
+burst_nri: auto
+burst_nri_max_delay: 30
 burst_nri_socket: /run/nri/nri.sock
 burst_kubelet_root: ""
 burst_raise_inotify_limit: true

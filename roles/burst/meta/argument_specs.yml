@@ -51,6 +51,18 @@ argument_specs:
         description: The CRI socket, as C(unix:///path), if it is not found by itself.
         type: str
         default: ""
+      burst_nri:
+        description:
+          - Registering with NRI makes the runtime wait for containers that are stopping, and hold up all others.
+          - With V(auto), the agent registers only while no container has a grace period over O(burst_nri_max_delay).
+          - With V(always), it registers whatever the grace periods are. With V(off), it never does.
+        # YAML reads a bare off as false.
+        type: raw
+        default: auto
+      burst_nri_max_delay:
+        description: Seconds for which a registration with NRI may hold up the node's containers.
+        type: int
+        default: 30
       burst_nri_socket:
         description: The runtime's NRI socket.
         type: str

@@ -10,6 +10,8 @@
       mode: "{{ burst_mode }}"
       metrics_dir: "{{ burst_metrics_dir }}"
       runtime_endpoint: "{{ burst_runtime_endpoint }}"
+      nri: "{{ burst_nri }}"
+      nri_max_delay: "{{ burst_nri_max_delay }}"
       nri_socket: "{{ burst_nri_socket }}"
       node_name: "{{ burst_node_name }}"
       kubelet_root: "{{ burst_watched_kubelet_root }}"

@@ -6,4 +6,6 @@
     mode: "{{ burst_mode }}"
     agent_enabled: "{{ burst_agent_enabled }}"
     kubeconfig: "{{ burst_kubeconfig }}"
+    nri: "{{ burst_nri }}"
+    nri_max_delay: "{{ burst_nri_max_delay }}"
     runtime_endpoint: "{{ burst_runtime_endpoint }}"

@@ -1,6 +1,7 @@
 """`cpuburst agent` as a real process, with its threads and its talk with systemd."""
 
 import contextlib
+import json
 import os
 import socket
 import subprocess
@@ -62,3 +63,16 @@ def test_it_serves_nri_scales_and_takes_back_when_stopped(node, agent):
 def test_it_exits_when_its_artefact_is_replaced(node, agent):
     node.write("cpuburst-launcher", "a newer release")
     assert agent.wait(PATIENCE_S) == 0
+
+
+def test_new_settings_reach_it_on_the_same_nri_connection(node, agent):
+    with contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")) as runtime:
+        runtime.accept()
+        runtime.synchronize()
+        pod = node.add_pod("web")
+        runtime.send_event("StartContainer", pod, pod["app"], None)
+        wait_until(lambda: node.burst(pod) == 40_000)
+        node.write("etc/cpuburst/node.json", json.dumps({"mode": "report"}))
+        wait_until(lambda: node.burst(pod) == 0)
+        runtime.send_event("StartContainer", pod, pod["app"], None)
+        assert (agent.poll(), runtime.has_caller()) == (None, False)

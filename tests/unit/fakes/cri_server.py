@@ -45,6 +45,7 @@ class FakePod:
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     runtime_handler: str = ""
+    grace_s: int | None = 30
 
     def __post_init__(self):
         self.uid = self.uid or str(uuid.UUID(made_up_id(self.namespace, self.name)[:32]))
@@ -145,6 +146,7 @@ class CriServer:
                     metadata={"name": container.name},
                     state=container.state,
                     labels=_kubelet_labels(pod),
+                    annotations={"io.kubernetes.pod.terminationGracePeriod": str(pod.grace_s)},
                 )
                 for pod in list(self.pods)
                 for container in pod.containers

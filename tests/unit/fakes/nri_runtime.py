@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import select
 import socket
 import struct
 import time
@@ -34,6 +35,9 @@ class NriRuntime:
             self._reader.close()
             self._link.close()
         self._link = None
+
+    def is_called(self):
+        return bool(select.select([self._listener], [], [], 0)[0])
 
     def has_caller(self):
         self._listener.setblocking(False)

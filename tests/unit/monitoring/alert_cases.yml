@@ -9,6 +9,8 @@ tests:
       - {series: 'cpuburst_policy_valid{instance="good"}', values: 1+0x200}
       - {series: 'cpuburst_write_failures{instance="good"}', values: 0 1 1 0+0x197}
       - {series: 'cpuburst_contested_pods{instance="good"}', values: 0+0x200}
+      - {series: 'cpuburst_nri_registration_pending{instance="good"}', values: 0 1 0+0x198}
+      - {series: 'cpuburst_nri_registration_pending{instance="bad"}', values: 0+0x9 1+0x190}
       - {series: 'cpuburst_last_success_timestamp_seconds{instance="bad"}', values: 0+0x200}
       - {series: 'cpuburst_policy_valid{instance="bad"}', values: 0+0x200}
       - {series: 'cpuburst_write_failures{instance="bad"}', values: 2+0x200}
@@ -26,6 +28,7 @@ tests:
           - {labels: '{alertname="CpuburstStale",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstPolicyInvalid",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstWritesFailing",instance="bad"}', value: 1}
+          - {labels: '{alertname="CpuburstNriRegistrationPending",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstRivalWriter",instance="bad"}', value: 1}
       - expr: count by (policy_group) (ALERTS{alertname="CpuburstPolicySkew",alertstate="firing"})
         eval_time: 125m

@@ -132,7 +132,9 @@ def test_the_largest_message_is_accepted():
         ("containerd", "dev", "containerd-can-deadlock"),
         ("containerd", "v1.7.16", None),
         ("containerd", "2.1.9", None),
-        ("cri-o", "1.6.0", None),
+        ("cri-o", "1.30.10", "cri-o-can-deadlock"),
+        ("cri-o", "dev", "cri-o-can-deadlock"),
+        ("cri-o", "1.31.0", None),
     ],
 )
 def test_runtimes_that_no_plugin_may_register_with(name, version, obstacle):

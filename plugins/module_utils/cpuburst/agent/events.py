@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Callable
 
 from ..reconcile.grants import enter_decisions, withdraw
 from ..reconcile.node import Node
@@ -18,12 +17,11 @@ class EventHandler:
     def __init__(self, node: Node) -> None:
         self._node = node
 
-    def handle(self, event: Event, wait_s: float, on_written: Callable[[], None] = lambda: None) -> None:
-        """`on_written` comes before the record's last save, for which the runtime need not wait."""
+    def handle(self, event: Event, wait_s: float) -> None:
         handlers = {START: self._start, UPDATE: self._update, POST_UPDATE: self._updated, STOP: self._stop}
-        handlers[event.kind](event, wait_s, on_written)
+        handlers[event.kind](event, wait_s)
 
-    def _start(self, event: Event, wait_s: float, on_written: Callable[[], None]) -> None:
+    def _start(self, event: Event, wait_s: float) -> None:
         node = self._node
         names = {event.container_id: event.container_name}
         layout = node.layout(only_uid=event.pod.uid)
@@ -34,9 +32,8 @@ class EventHandler:
             for decided, decisions in node.decide(node.policies.load().policy, [pod]):
                 enter_decisions(transaction.record, decided, decisions, whole_pod=False)
             node.writer.settle(transaction, [pod.uid])
-            on_written()
 
-    def _update(self, event: Event, wait_s: float, on_written: Callable[[], None]) -> None:
+    def _update(self, event: Event, wait_s: float) -> None:
         # The CPU manager sends updates of the cpuset alone, again and again. They are no resize.
         if event.quota_us is None:
             return
@@ -44,9 +41,8 @@ class EventHandler:
             self._node.board.announce(event.pod.uid, event.container_id, event.quota_us)
         with self._node.records.locked_or_not(wait_s, [event.pod.uid]) as transaction:
             self._node.writer.settle(transaction, [event.pod.uid])
-            on_written()
 
-    def _updated(self, event: Event, wait_s: float, on_written: Callable[[], None]) -> None:
+    def _updated(self, event: Event, wait_s: float) -> None:
         quota = self._node.board.of(event.pod.uid).announced_us.get(event.container_id)
         with self._node.records.locked(wait_s, [event.pod.uid]) as transaction:
             record = transaction.record
@@ -56,11 +52,9 @@ class EventHandler:
                 grant["limit_us"] = quota
                 mark_changed(record, pod)
             self._node.writer.settle(transaction, [event.pod.uid])
-            on_written()
 
-    def _stop(self, event: Event, wait_s: float, on_written: Callable[[], None]) -> None:
+    def _stop(self, event: Event, wait_s: float) -> None:
         """A resize that restarts the container sends no update, and lowers the pod's quota next."""
         with self._node.records.locked_or_not(wait_s, [event.pod.uid]) as transaction:
             withdraw(transaction.record, event.pod.uid, [event.container_id])
             self._node.writer.settle(transaction, [event.pod.uid])
-            on_written()

@@ -18,6 +18,7 @@ from ..files import fingerprint, write_atomically
 from ..reconcile.node import Node
 from ..reconcile.passes import apply, release_quotas
 from ..reconcile.store import take_lock
+from .events import EventHandler
 from .nri_link import NriLink
 from .systemd import notify
 from .ticker import Ticker
@@ -62,14 +63,19 @@ class Agent:
         self._stopping = threading.Event()
         self._pass_wanted = threading.Event()
         self._ticker = Ticker(node, self._pass_wanted.set)
-        self._nri = NriLink(node, self._pass_wanted.set, self._stopping)
+        self._nri = NriLink(
+            node.paths,
+            node.settings,
+            lambda: self._node.runtime(),
+            lambda event, wait_s: EventHandler(self._node).handle(event, wait_s),
+            self._pass_wanted.set,
+            self._stopping,
+        )
         self._api: ApiWatch | None = None
-        if node.settings.api_server:
-            from . import api_watch  # TLS costs megabytes that most nodes need not pay.
-
-            self._api = api_watch.ApiWatch(node, self._pass_wanted.set, self._stopping)
-        # After an upgrade, new settings or a wiped /run, only a new process is right.
-        self._foundations = (os.path.abspath(sys.argv[0]), node.paths.settings, node.paths.agent_lock)
+        self._api_stopping = threading.Event()
+        self._settings_seen = fingerprint(node.paths.settings)
+        # After an upgrade or a wiped /run, only a new process is right.
+        self._foundations = (os.path.abspath(sys.argv[0]), node.paths.agent_lock)
         self._founded_on = [fingerprint(path) for path in self._foundations]
         self._published: object = None
         self._failing: dict[Callable[[], None], str] = {}
@@ -81,10 +87,11 @@ class Agent:
 
     def run(self) -> None:
         release_quotas(self._node)
-        workers = [self._run_passes, self._nri.run, *([self._api.run] if self._api else [])]
+        workers = [self._run_passes, self._nri.run]
         threads = [threading.Thread(target=worker, daemon=True) for worker in workers]
         for thread in threads:
             thread.start()
+        self._watch_api()
         self._attempt(self._publish_status)
         notify("READY=1")
         next_housekeeping = 0.0
@@ -105,6 +112,25 @@ class Agent:
         finally:
             self._stopping.set()
 
+    def _watch_api(self) -> None:
+        self._api_stopping.set()
+        self._api, self._api_stopping = None, threading.Event()
+        if self._node.settings.api_server:
+            from . import api_watch  # TLS costs megabytes that most nodes need not pay.
+
+            self._api = api_watch.ApiWatch(self._node, self._pass_wanted.set, self._api_stopping)
+            threading.Thread(target=self._api.run, daemon=True).start()
+
+    def _follow_settings(self) -> None:
+        """In this process, as a new one would have to register with NRI again."""
+        seen = fingerprint(self._node.paths.settings)
+        if seen != self._settings_seen:
+            self._node = Node(self._node.paths)
+            self._settings_seen, self._nri.settings = seen, self._node.settings
+            self._ticker.close()
+            self._ticker = Ticker(self._node, self._pass_wanted.set)
+            self._watch_api()
+
     def _keep_house(self, threads: list[threading.Thread]) -> None:
         if not all(thread.is_alive() for thread in threads):
             raise CpuburstError("a thread of the agent has died")
@@ -113,6 +139,7 @@ class Agent:
             self.stop()
             return
         notify("WATCHDOG=1")
+        self._attempt(self._follow_settings)
         self._attempt(self._publish_status)
         if self._node.clock() >= self._next_collection:
             self._next_collection = self._node.clock() + _COLLECT_EVERY_S
@@ -137,6 +164,7 @@ class Agent:
         status = {
             "pid": os.getpid(),
             "nri": self._nri.state,
+            "nri_detail": self._nri.detail,
             "api": self._api.state if self._api else "off",
             "api_error": self._api.error if self._api else None,
             "repairs": self._ticker.drift.repairs,

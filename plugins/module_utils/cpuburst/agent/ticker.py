@@ -48,6 +48,9 @@ class Ticker:
     def wants_glance(self) -> bool:
         return self._scaler.wants_glance
 
+    def close(self) -> None:
+        self._reader.close_files()
+
     def glance(self) -> None:
         """Halfway between two ticks, as a steep spike uses up its burst in little more than a period."""
         if self._scaler.glance(self._node.clock()):

@@ -17,6 +17,7 @@ CREATED, RUNNING, EXITED, UNKNOWN = 0, 1, 2, 3
 
 # Kubelet adds these to a sandbox; the pod itself, as selectors see it, does not have them.
 _KUBELET_LABELS = ("io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid")
+_GRACE_PERIODS = ("io.kubernetes.pod.terminationGracePeriod", "io.kubernetes.pod.deletionGracePeriod")
 
 
 class RuntimeVersion(NamedTuple):
@@ -29,6 +30,19 @@ class ListedContainer(NamedTuple):
     sandbox_id: str
     name: str
     state: int
+    # Its labels and annotations are decoded only for those who ask.
+    message: Message
+
+    @property
+    def pod_name(self) -> str:
+        labels = self.message.text_map(8)
+        return "/".join(labels.get(f"io.kubernetes.pod.{key}", "?") for key in ("namespace", "name"))
+
+    @property
+    def grace_s(self) -> int | None:
+        """How long a stop may take; None for a container that is not kubelet's."""
+        texts = self.message.text_map(9, _GRACE_PERIODS).values()
+        return max((int(text) for text in texts if text.isdecimal()), default=None)
 
 
 class Limit(NamedTuple):
@@ -83,7 +97,7 @@ class Cri:
 
     def containers(self) -> list[ListedContainer]:
         return [
-            ListedContainer(item.text(1), item.text(2), item.child(3).text(1), item.integer(6))
+            ListedContainer(item.text(1), item.text(2), item.child(3).text(1), item.integer(6), item)
             for item in giving_way(self._call("ListContainers").children(1))
         ]
 

@@ -48,7 +48,7 @@ class Call(NamedTuple):
 class NriSession:
     def __init__(self) -> None:
         self._decoder = Decoder((_PLUGIN_CONNECTION, _RUNTIME_CONNECTION))
-        self.synchronized = False
+        self.configured = self.synchronized = False
         self.request_timeout_s = 2.0
 
     def registration(self) -> bytes:
@@ -74,6 +74,7 @@ class NriSession:
 
     def _answer(self, method: str, request: Message) -> tuple[Event | None, bytes]:
         if method == "Configure":
+            self.configured = True
             if request.integer(5) > 0:
                 self.request_timeout_s = request.integer(5) / 1000
             return None, encode((2, _EVENT_MASK))

@@ -13,12 +13,18 @@ def parse_version(text: str) -> tuple[int, int, int] | None:
 
 def nri_obstacle(name: str, version: str) -> str | None:
     """Why no plugin may register with this runtime."""
-    if name != "containerd":
-        return None
     level = parse_version(version)
-    if level is not None and level < (1, 7, 0):
-        return "containerd-too-old"
-    # Before 1.7.16 containerd can deadlock when a plugin registers, and an unreadable version may be one.
-    if level is None or level < (1, 7, 16):
-        return "containerd-can-deadlock"
+    # These can deadlock when a plugin registers, and an unreadable version may be one of them.
+    if name == "cri-o" and (level is None or level < (1, 31, 0)):
+        return "cri-o-can-deadlock"
+    if name == "containerd" and (level is None or level < (1, 7, 16)):
+        return "containerd-too-old" if level and level < (1, 7, 0) else "containerd-can-deadlock"
     return None
+
+
+def registration_waits_for_stops(name: str, version: str) -> bool:
+    """containerd does from 1.7.26 and 2.0.3. Any other runtime is taken to."""
+    level = parse_version(version)
+    if name != "containerd" or level is None:
+        return True
+    return level >= (2, 0, 3) or (1, 7, 26) <= level < (2, 0, 0)

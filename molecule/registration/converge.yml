@@ -1,0 +1,3 @@
+---
+- name: Provision with NRI
+  ansible.builtin.import_playbook: ../nri/converge.yml

@@ -1,0 +1,70 @@
+"""On containerd 2, a plugin that registers during a stop holds up every other container until it ends."""
+
+from pathlib import Path
+
+import pytest
+from lab.expectations import Journal, agent_status, unit_property, wait_for_burst, wait_for_nri
+from lab.waiting import wait_for
+
+CONVERGE = Path(__file__).with_name("converge.yml")
+REGISTERED = 'registered as \\"90-cpuburst\\"'
+
+
+@pytest.fixture
+def stopping(node, cluster):
+    """A pod that ignores SIGTERM, an hour before its grace period ends."""
+    wait_for_nri(node)
+    journal = Journal(node)
+    spec = {"terminationGracePeriodSeconds": 3600}
+    pod = cluster.pod("stubborn", command="trap '' TERM; sleep 9999", spec=spec)
+    pod.delete(wait=False)
+    wait_for(lambda: "with signal terminated" in journal.read("--unit=containerd"), what="the stop to begin")
+    yield pod
+    end_stop(cluster)
+
+
+def end_stop(cluster):
+    cluster.kubectl("delete", "pod", "stubborn", "--grace-period=1", "--ignore-not-found", "--timeout=120s")
+
+
+def registrations(journal):
+    return journal.read("--unit=containerd").count(REGISTERED)
+
+
+def test_a_setting_and_the_off_switch_need_no_registration(node, cluster, playbook, stopping):
+    journal, pid = Journal(node), unit_property(node, "cpuburst-agent", "MainPID")
+    node.sh("cpuburst disable && sleep 3 && cpuburst enable")
+    run = playbook(CONVERGE, {"burst_nri_max_delay": 31}, limit=node.name)
+    assert (run.rc, run.changed) == (0, 1)
+    wait_for_burst(cluster.pod("meanwhile", namespace="prod", limit="300m"), 30_000)
+    assert (agent_status(node)["nri"], registrations(journal)) == ("connected", 0)
+    assert unit_property(node, "cpuburst-agent", "MainPID") == pid
+
+
+def test_a_new_agent_stays_off_nri_until_the_stop_is_over(node, cluster, stopping):
+    journal = Journal(node)
+    node.sh("systemctl restart cpuburst-agent")
+    wait_for_nri(node, "deferred")
+    wait_for_burst(cluster.pod("meanwhile", namespace="prod", limit="300m"), 30_000)
+    assert "default/stubborn/app may take 3600 s to stop" in node.sh("cpuburst status")
+    assert registrations(journal) == 0
+    end_stop(cluster)
+    wait_for_nri(node)
+    assert registrations(journal) == 1
+
+
+def test_with_always_the_node_is_held_up_and_the_runbook_frees_it(node, cluster, playbook, stopping):
+    assert playbook(CONVERGE, {"burst_nri": "always"}, limit=node.name).rc == 0
+    journal = Journal(node)
+    node.sh("systemctl restart cpuburst-agent")
+    wait_for_nri(node, "pending")
+    held = cluster.pod("held", namespace="prod", limit="300m", wait=False)
+    assert "our NRI registration is pending" in playbook(CONVERGE, {"burst_nri": "always"}).output
+    assert held.container_ids() == {}
+
+    node.sh("systemctl restart cpuburst-agent")
+    wait_for_nri(node, "paused")
+    assert (held.container_ids(), registrations(journal)) == ({}, 1)
+    end_stop(cluster)
+    wait_for_burst(held.wait_running(), 30_000)
+    assert playbook(CONVERGE, limit=node.name).rc == 0
