@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst.errors import BadInput
+from ..module_utils.cpuburst.base.errors import BadInput
 from ..plugin_utils.advice.job import summary, write_report
 
 _ARGUMENTS = {

@@ -6,8 +6,8 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils.cpuburst.errors import BadInput
-from ..module_utils.cpuburst.explain import read_pods
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.status.explain import read_pods
 from ..plugin_utils.fleet.hosts import FleetReport
 from ..plugin_utils.fleet.review import hosts_by_node_name, review
 from ..plugin_utils.fleet.status import status

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 import base64
-import os
+from pathlib import Path
 from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst import errors
+from ..module_utils.cpuburst.base import errors
 from ..module_utils.provision.artefact import pack_sources
 from ..plugin_utils.kubeconfig import ApiAccess, read_kubeconfig
 from ..plugin_utils.nri_settings import nri_settings
@@ -29,7 +29,7 @@ class ActionModule(ActionBase):
                 arguments["credentials"] = access.files
         except errors.BadInput as error:
             return result | {"failed": True, "msg": str(error)}
-        arguments["sources"] = base64.b64encode(pack_sources(os.path.dirname(errors.__file__))).decode()
+        arguments["sources"] = base64.b64encode(pack_sources(str(Path(errors.__file__).parents[1]))).decode()
         result.update(self._execute_module("cpuburst.node.burst_install", arguments, task_vars=task_vars))
         return result
 

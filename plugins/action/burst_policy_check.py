@@ -4,8 +4,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst.errors import BadInput
-from ..module_utils.cpuburst.runtime.discovery import socket_of
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.node.runtime.discovery import socket_of
 from ..plugin_utils.nri_settings import nri_settings
 from ..plugin_utils.policy_document import checked_policy
 

@@ -52,10 +52,10 @@ def sample(module: AnsibleModule) -> dict[str, Any]:
     # The helper cannot even be imported before Python 3.9.
     from ..module_utils.cpuburst.advice.duration import parse_duration
     from ..module_utils.cpuburst.advice.sampler import sample_node
-    from ..module_utils.cpuburst.errors import CpuburstError
-    from ..module_utils.cpuburst.paths import NodePaths
+    from ..module_utils.cpuburst.base.errors import CpuburstError
+    from ..module_utils.cpuburst.base.paths import NodePaths
+    from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.reconcile.node import Node
-    from ..module_utils.cpuburst.settings import settings_or_defaults
 
     paths, given = NodePaths(module.params["root"]), module.params
     settings = settings_or_defaults(paths)

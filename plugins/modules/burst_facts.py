@@ -64,13 +64,13 @@ def too_old_python() -> dict[str, Any]:
 
 def examine(module: AnsibleModule) -> dict[str, Any]:
     # The helper cannot even be imported before Python 3.9.
-    from ..module_utils.cpuburst.errors import BadInput, CpuburstError
-    from ..module_utils.cpuburst.paths import NodePaths
+    from ..module_utils.cpuburst.base.errors import BadInput, CpuburstError
+    from ..module_utils.cpuburst.base.paths import NodePaths
+    from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.policy.parse import load_policy
-    from ..module_utils.cpuburst.preflight import gather_facts
     from ..module_utils.cpuburst.reconcile.node import Node
-    from ..module_utils.cpuburst.settings import settings_or_defaults
-    from ..module_utils.cpuburst.verdict import judge
+    from ..module_utils.cpuburst.status.preflight import gather_facts
+    from ..module_utils.cpuburst.status.verdict import judge
 
     paths, given = NodePaths(), module.params
     settings = settings_or_defaults(paths)

@@ -75,12 +75,12 @@ import re
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.errors import CpuburstError
-from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.cpuburst.base.errors import CpuburstError
+from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
 from ..module_utils.cpuburst.reconcile.node import Node
-from ..module_utils.cpuburst.render import burst_diff
-from ..module_utils.cpuburst.report import node_report
-from ..module_utils.cpuburst.settings import Settings, settings_or_defaults
+from ..module_utils.cpuburst.status.render import burst_diff
+from ..module_utils.cpuburst.status.report import node_report
 from ..module_utils.provision import artefact, inotify
 from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files, content_of
 from ..module_utils.provision.units import AGENT, ALL_UNITS, METRICS, PATH, TIMER, Units

@@ -53,7 +53,7 @@ import time
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.report import Report
+from ..module_utils.cpuburst.status.report import Report
 from ..module_utils.provision.health import health, lasting_health
 from ..module_utils.provision.units import PATH, TIMER, Units
 

@@ -42,7 +42,7 @@ import shutil
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.provision import inotify
 from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files
 from ..module_utils.provision.units import ALL_UNITS, Units
@@ -50,10 +50,10 @@ from ..module_utils.provision.units import ALL_UNITS, Units
 
 def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
     # Imported late: a node whose Python is too old for the helper has nothing to undo, and must not fail.
-    from ..module_utils.cpuburst.errors import CpuburstError
+    from ..module_utils.cpuburst.base.errors import CpuburstError
+    from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.reconcile.node import Node
     from ..module_utils.cpuburst.reconcile.switch import undo_everything
-    from ..module_utils.cpuburst.settings import settings_or_defaults
 
     settings = settings_or_defaults(paths)
     try:

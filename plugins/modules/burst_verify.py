@@ -47,12 +47,12 @@ from collections import Counter
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.errors import CpuburstError
-from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.cpuburst.base.errors import CpuburstError
+from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.base.text import printable
 from ..module_utils.cpuburst.policy.decide import GRANTED
 from ..module_utils.cpuburst.reconcile.node import Node
-from ..module_utils.cpuburst.report import Report, node_report
-from ..module_utils.cpuburst.text import printable
+from ..module_utils.cpuburst.status.report import Report, node_report
 from ..module_utils.provision.files import METRICS_FILE
 from ..module_utils.provision.readback import find_faults
 from ..module_utils.provision.units import AGENT, METRICS, SERVICE, Units

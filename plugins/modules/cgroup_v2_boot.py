@@ -69,8 +69,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.migration import move_back, move_to_v2
 from ..module_utils.boot.system import Refusal, System
-from ..module_utils.cpuburst.host.kubelet import find_kubelet
-from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.node.kubelet.config import find_kubelet
 
 DRAINED = "/var/lib/cpuburst-cgroup-v2.drained"
 

@@ -53,7 +53,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.system import Refusal, System
 from ..module_utils.boot.verification import verify_mounts, wait_for_kubelet
-from ..module_utils.cpuburst.paths import NodePaths
+from ..module_utils.cpuburst.base.paths import NodePaths
 
 
 def main() -> None:

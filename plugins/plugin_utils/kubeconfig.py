@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ..module_utils.cpuburst.errors import BadInput
-from ..module_utils.cpuburst.text import quoted
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.base.text import quoted
 from ..module_utils.provision.files import CREDENTIAL_FILES
 
 _CA, _CERTIFICATE, _KEY, _TOKEN = CREDENTIAL_FILES

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 
-from ..module_utils.cpuburst.errors import BadInput
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.node.policy_store import PolicyInForce
 from ..module_utils.cpuburst.policy.parse import load_policy, parse_policy
 from ..module_utils.cpuburst.policy.schema import Policy
-from ..module_utils.cpuburst.policy_store import PolicyInForce
-from ..module_utils.cpuburst.report import policy_summary
+from ..module_utils.cpuburst.status.report import policy_summary
 
 
 def checked_policy(value: object) -> tuple[Policy, str]:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from cpuburst.cli import main
+from cpuburst.cli.main import main
 from cpuburst.policy.decide import REASONS
 from lab.paths import CHECKOUT
 from lab.plan import SUITES

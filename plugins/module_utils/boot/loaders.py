@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 
-from ..cpuburst.files import remove, write_atomically
+from ..cpuburst.base.files import remove, write_atomically
 from .argument import KEY, UNIFIED, asks_for_v2, deciding_word
 from .system import Refusal, System
 

@@ -6,7 +6,7 @@ import contextlib
 import json
 from typing import NamedTuple
 
-from ..cpuburst.files import remove, write_atomically
+from ..cpuburst.base.files import remove, write_atomically
 from .argument import UNIFIED, asks_for_v2
 from .loaders import LOADERS, Loader, find_loader
 from .system import Refusal, System

@@ -7,10 +7,10 @@ import re
 import shutil
 import subprocess
 
-from ..cpuburst.errors import CpuburstError
-from ..cpuburst.files import read_text
-from ..cpuburst.host.kernel import read_kernel
-from ..cpuburst.paths import NodePaths
+from ..cpuburst.base.errors import CpuburstError
+from ..cpuburst.base.files import read_text
+from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.node.host.kernel import read_kernel
 
 # Kubernetes requires this kernel for cgroup v2; older systemd cannot delegate cpuset.
 MIN_KERNEL = (5, 8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from ..cpuburst.host.kubelet import find_kubelet
+from ..cpuburst.node.kubelet.config import find_kubelet
 from .system import Refusal, System
 
 NEEDED_CONTROLLERS = ("cpu", "memory")

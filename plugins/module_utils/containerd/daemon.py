@@ -8,7 +8,7 @@ import socket
 import struct
 from pathlib import Path
 
-from ..cpuburst.runtime.cri import Cri
+from ..cpuburst.node.runtime.cri import Cri
 from .messages import DEFAULT_CONFIG, Daemon
 from .refusal import Refusal
 

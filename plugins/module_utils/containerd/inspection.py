@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from ..cpuburst.errors import BadInput, RuntimeUnavailable
-from ..cpuburst.paths import NodePaths
-from ..cpuburst.runtime.discovery import find_runtime
-from ..cpuburst.runtime.versions import nri_obstacle
+from ..cpuburst.base.errors import BadInput, RuntimeUnavailable
+from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.node.runtime.discovery import find_runtime
+from ..cpuburst.node.runtime.versions import nri_obstacle
 from .daemon import describe_daemon, listener_pid
 from .detaching import wait_for_restart
 from .messages import DEFAULT_CONFIG, Daemon, Hazard, Inspection

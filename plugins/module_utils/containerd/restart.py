@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from ..cpuburst.errors import RuntimeUnavailable
-from ..cpuburst.runtime.cri import Cri
+from ..cpuburst.base.errors import RuntimeUnavailable
+from ..cpuburst.node.runtime.cri import Cri
 from . import binary
 from .daemon import listener_pid
 from .messages import Change, Daemon, RestartOrder

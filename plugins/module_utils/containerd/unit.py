@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
-from ..cpuburst.runtime.versions import parse_version
+from ..cpuburst.node.runtime.versions import parse_version
 from . import binary, commands
 from .daemon import services_around
 from .messages import Daemon

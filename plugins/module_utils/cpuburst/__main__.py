@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from .cli import run
+from .cli.main import run
 
 if __name__ == "__main__":
     run()

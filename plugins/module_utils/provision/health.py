@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Callable
 
 from ..cpuburst.policy.decide import GRANTED
-from ..cpuburst.report import Report
+from ..cpuburst.status.report import Report
 from .readback import find_faults
 
 _MOST_MESSAGES = 20

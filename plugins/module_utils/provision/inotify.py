@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..cpuburst.paths import NodePaths
+from ..cpuburst.base.paths import NodePaths
 
 KEY = "fs.inotify.max_user_instances"
 KERNEL_DEFAULT = 128

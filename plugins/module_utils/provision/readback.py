@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..cpuburst.report import Report
-from ..cpuburst.text import printable
+from ..cpuburst.base.text import printable
+from ..cpuburst.status.report import Report
 
 
 def find_faults(report: Report, *, wants_agent: bool, wants_api: bool) -> dict[str, str]:

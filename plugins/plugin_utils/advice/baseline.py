@@ -6,9 +6,9 @@ from typing import Any, Callable, NamedTuple
 
 from ...module_utils.cpuburst.advice.classify import VERDICTS
 from ...module_utils.cpuburst.advice.rows import TIMELINE_POINTS
-from ...module_utils.cpuburst.errors import BadInput
-from ...module_utils.cpuburst.files import MIB, decode_json, read_input
-from ...module_utils.cpuburst.text import quoted
+from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.base.files import MIB, decode_json, read_input
+from ...module_utils.cpuburst.base.text import quoted
 from .run import FORMAT, FORMAT_VERSION, Run
 from .workloads import key_of
 

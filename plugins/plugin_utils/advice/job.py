@@ -12,9 +12,9 @@ from typing import Any
 
 from ...module_utils.cpuburst.advice import wording
 from ...module_utils.cpuburst.advice.duration import parse_duration
-from ...module_utils.cpuburst.errors import BadInput
-from ...module_utils.cpuburst.files import write_atomically
-from ...module_utils.cpuburst.text import printable
+from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.base.files import write_atomically
+from ...module_utils.cpuburst.base.text import printable
 from .baseline import compare, load_baseline
 from .page import HEADLINES, render_page
 from .proposal import check_exclusions, title

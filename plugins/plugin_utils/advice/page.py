@@ -10,7 +10,7 @@ import jinja2
 
 from ...module_utils.cpuburst.advice import wording
 from ...module_utils.cpuburst.advice.classify import VERDICTS
-from ...module_utils.cpuburst.text import printable
+from ...module_utils.cpuburst.base.text import printable
 from .charts import timeline_charts
 from .run import Run
 from .workloads import Workload

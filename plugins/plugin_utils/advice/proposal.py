@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from ...module_utils.cpuburst.advice import wording
-from ...module_utils.cpuburst.errors import BadInput
+from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.base.text import printable
 from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES, MAX_RULES, parse_policy
-from ...module_utils.cpuburst.text import printable
 from ..policy_document import checked_policy
 from .workloads import Workload
 

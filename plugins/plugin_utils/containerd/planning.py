@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...module_utils.containerd.messages import Change
 from ...module_utils.containerd.refusal import Refusal
-from ...module_utils.cpuburst.runtime.versions import nri_obstacle, parse_version
+from ...module_utils.cpuburst.node.runtime.versions import nri_obstacle, parse_version
 from . import edits
 from .document import NRI, NRI_HEADER, depends_on_version, nri_table, parse, parse_config
 from .node import Node

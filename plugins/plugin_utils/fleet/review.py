@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils.cpuburst.model import Pod
+from ...module_utils.cpuburst.base.text import printable
 from ...module_utils.cpuburst.policy.coverage import idle_rules
 from ...module_utils.cpuburst.policy.decide import decide
 from ...module_utils.cpuburst.policy.parse import load_policy
-from ...module_utils.cpuburst.render import containers_table
-from ...module_utils.cpuburst.report import decision_row
-from ...module_utils.cpuburst.text import printable
+from ...module_utils.cpuburst.policy.pods import Pod
+from ...module_utils.cpuburst.status.render import containers_table
+from ...module_utils.cpuburst.status.report import decision_row
 from ..policy_document import policy_hash
 from .hosts import Findings, FleetReport, count, some_of, tally
 

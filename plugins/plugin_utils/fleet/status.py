@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.text import table
+from ...module_utils.cpuburst.base.text import table
 from ..policy_document import policy_hash
 from .hosts import Findings, FleetReport, count, some_of, tally, why_no_answer
 

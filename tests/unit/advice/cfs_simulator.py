@@ -4,7 +4,7 @@ import random
 from collections import defaultdict
 
 from cpuburst.advice.trace import Trace
-from cpuburst.cgroup.controller import Counters
+from cpuburst.node.cgroup.controller import Counters
 
 STEP_US = 2_000
 

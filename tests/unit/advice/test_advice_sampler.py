@@ -4,7 +4,7 @@ import json
 import pytest
 from cpuburst.advice import sampler
 from cpuburst.advice.terminal import Progress, advice_text
-from cpuburst.paths import NodePaths
+from cpuburst.base.paths import NodePaths
 from cpuburst.reconcile.node import Node
 from fakes.node import FakeNode
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from cpuburst.advice.classify import Setting, classify
 from cpuburst.advice.rows import container_row
 from cpuburst.advice.trace import Trace
-from cpuburst.cgroup.controller import Counters
-from cpuburst.model import Container, Pod
+from cpuburst.node.cgroup.controller import Counters
+from cpuburst.policy.pods import Container, Pod
 
 # The controller's code spans plugin folders, so it is imported under the collection's name.
 sys.path.append(str(Path(__file__).parents[3] / "collections"))
 
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.advice import job, page
 from ansible_collections.cpuburst.node.plugins.plugin_utils.advice.run import build_run
 

@@ -1,9 +1,9 @@
 import pytest
 import yaml
 from advice_samples import build_run, row, run_of, steps
-from cpuburst.model import Container, Pod
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import parse_policy
+from cpuburst.policy.pods import Container, Pod
 
 LONG = "a" * 52
 

@@ -25,7 +25,7 @@ def node():
 @pytest.fixture
 def agent(node):
     launcher = node.root / "cpuburst-launcher"
-    launcher.write_text("from cpuburst.cli import run\nrun()\n")
+    launcher.write_text("from cpuburst.cli.main import run\nrun()\n")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(node.root / "notify"))
         systemd.settimeout(PATIENCE_S)
@@ -71,8 +71,10 @@ def test_new_settings_reach_it_on_the_same_nri_connection(node, agent):
         runtime.synchronize()
         pod = node.add_pod("web")
         runtime.send_event("StartContainer", pod, pod["app"], None)
-        wait_until(lambda: node.burst(pod) == 40_000)
+        # Unlike a cgroup's, this file is empty for a moment while the agent writes it.
+        burst_file = node.kernel.mount / pod.cgroup / "cpu.max.burst"
+        wait_until(lambda: burst_file.read_text() == "40000\n")
         node.write("etc/cpuburst/node.json", json.dumps({"mode": "report"}))
-        wait_until(lambda: node.burst(pod) == 0)
+        wait_until(lambda: burst_file.read_text() == "0\n")
         runtime.send_event("StartContainer", pod, pod["app"], None)
         assert (agent.poll(), runtime.has_caller()) == (None, False)

@@ -9,6 +9,7 @@ import threading
 
 import pytest
 from cpuburst.agent.api_watch import ApiWatch
+from cpuburst.node.settings import load_settings
 from fakes.rig import wait_until
 
 
@@ -83,7 +84,7 @@ def watch(rig, server, certificate):
         rig.write("token", "letmein\n")
         rig.write("etc/cpuburst/node.json", json.dumps(settings))
         pass_wanted = threading.Semaphore(0)
-        watcher = ApiWatch(rig.process(), pass_wanted.release, stopping)
+        watcher = ApiWatch(rig.paths, load_settings(rig.paths), pass_wanted.release, stopping)
         threads.append(threading.Thread(target=watcher.run))
         threads[-1].start()
         return watcher, lambda: pass_wanted.acquire(timeout=60)

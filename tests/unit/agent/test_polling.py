@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from cpuburst import files
-from cpuburst.cgroup.polling import PollingController
+from cpuburst.base import files
+from cpuburst.node.cgroup.polling import PollingController
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from cpuburst.errors import RuntimeUnavailable
+from cpuburst.base.errors import RuntimeUnavailable
 
 BASE, MOST = [40_000, 40_000], [119_999, 119_999]
 

@@ -3,7 +3,7 @@
 import subprocess
 
 from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import Refusal, System
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
 
 KEY = "systemd.unified_cgroup_hierarchy"
 MOUNTS = {

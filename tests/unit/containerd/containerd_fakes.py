@@ -5,8 +5,8 @@ from pathlib import Path
 import tomllib
 from ansible_collections.cpuburst.node.plugins.module_utils.containerd import operations
 from ansible_collections.cpuburst.node.plugins.module_utils.containerd.masking import mask, unmask
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.errors import RuntimeUnavailable
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.runtime.cri import RuntimeVersion
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import RuntimeUnavailable
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.runtime.cri import RuntimeVersion
 from ansible_collections.cpuburst.node.plugins.plugin_utils.containerd.node import Node
 
 CONFIGS = Path(__file__).parent / "configs"

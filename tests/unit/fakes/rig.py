@@ -6,18 +6,18 @@ import os
 import time
 from unittest import mock
 
-from cpuburst import policy_store
 from cpuburst.agent.events import EventHandler
 from cpuburst.agent.ticker import Ticker
-from cpuburst.cgroup import polling
-from cpuburst.cgroup.controller import CpuController
-from cpuburst.errors import CpuburstError
-from cpuburst.model import Pod
-from cpuburst.paths import NodePaths
+from cpuburst.base.errors import CpuburstError
+from cpuburst.base.paths import NodePaths
+from cpuburst.node import policy_store
+from cpuburst.node.cgroup import polling
+from cpuburst.node.cgroup.controller import CpuController
+from cpuburst.node.runtime import nri
+from cpuburst.policy.pods import Pod
 from cpuburst.reconcile import passes, store, switch
 from cpuburst.reconcile.node import Node
-from cpuburst.report import node_report
-from cpuburst.runtime import nri
+from cpuburst.status.report import node_report
 
 from .node import FakeNode
 

@@ -7,7 +7,7 @@ from ansible_collections.cpuburst.node.plugins.module_utils.provision.health imp
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import why_no_answer
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.review import hosts_by_node_name
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
-from cpuburst.cli import main
+from cpuburst.cli.main import main
 from fakes.node import FakeNode
 
 POLICY = '{"rules": [{"match": "all"}]}'

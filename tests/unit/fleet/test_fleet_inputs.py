@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.kubeconfig import read_kubeconfig
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import checked_policy, policy_hash
 from hypothesis import given, settings

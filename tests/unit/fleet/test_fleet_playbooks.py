@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
-from cpuburst.cli import main
+from cpuburst.cli.main import main
 from fakes.node import FakeNode
 
 POLICY = {"rules": [{"name": "prod", "match": {"namespaces": "prod"}}]}

@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from cpuburst.errors import BadInput
-from cpuburst.files import read_input, write_atomically
-from cpuburst.host.allocation import Allocation, AllocationFile
-from cpuburst.host.cpu import CpuTimes, read_cpu_times
-from cpuburst.paths import NodePaths
-from cpuburst.settings import Settings, load_settings, settings_or_defaults
+from cpuburst.base.errors import BadInput
+from cpuburst.base.files import read_input, write_atomically
+from cpuburst.base.paths import NodePaths
+from cpuburst.node.host.cpu import CpuTimes, read_cpu_times
+from cpuburst.node.kubelet.allocation import Allocation, AllocationFile
+from cpuburst.node.settings import Settings, load_settings, settings_or_defaults
 
 
 def checkpoint(data):

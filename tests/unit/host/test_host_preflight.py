@@ -2,10 +2,10 @@ import json
 import shutil
 
 import pytest
-from cpuburst.cli import main
-from cpuburst.host.kubelet import Kubelet, find_kubelet
-from cpuburst.paths import NodePaths
-from cpuburst.verdict import judge
+from cpuburst.base.paths import NodePaths
+from cpuburst.cli.main import main
+from cpuburst.node.kubelet.config import Kubelet, find_kubelet
+from cpuburst.status.verdict import judge
 from fakes.cri_server import CriServer, FakePod
 from fakes.node import FakeNode
 

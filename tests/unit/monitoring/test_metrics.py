@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from cpuburst import metrics
+from cpuburst.status import metrics
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"

@@ -1,8 +1,8 @@
 """Short ways to write pods, policies and arbitrary documents."""
 
-from cpuburst.model import Container, Pod
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import parse_policy
+from cpuburst.policy.pods import Container, Pod
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from cpuburst.model import ANNOTATION_PREFIXES, Container
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import parse_policy
+from cpuburst.policy.pods import ANNOTATION_PREFIXES, Container
 from hypothesis import given
 from hypothesis import strategies as st
 from policy_samples import JSON_VALUES, decision, pod, seeded

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from cpuburst.cli import main
-from cpuburst.errors import BadInput
-from cpuburst.explain import parse_pods
-from cpuburst.model import millicores
+from cpuburst.base.errors import BadInput
+from cpuburst.cli.main import main
+from cpuburst.policy.pods import millicores
+from cpuburst.status.explain import parse_pods
 from hypothesis import given
 from hypothesis import strategies as st
 from policy_samples import JSON_VALUES, one_rule, places, replaced, seeded

@@ -1,8 +1,8 @@
 import pytest
-from cpuburst.model import Container
 from cpuburst.policy.coverage import IdleRule, idle_rules
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import parse_policy
+from cpuburst.policy.pods import Container
 from policy_samples import decision, one_rule, pod
 
 LABELS = {"app": "web", "tier": "edge", "example.com/shard": "7", "blank": ""}

@@ -5,8 +5,8 @@ import itertools
 import logging
 
 import pytest
-from cpuburst import cli
-from cpuburst.errors import BadInput, LockBusy, RuntimeUnavailable
+from cpuburst.base.errors import BadInput, LockBusy, RuntimeUnavailable
+from cpuburst.cli import main as cli
 from fakes.rig import Killed, Rig
 
 

@@ -4,7 +4,7 @@ import contextlib
 import random
 
 import pytest
-from cpuburst.errors import CpuburstError
+from cpuburst.base.errors import CpuburstError
 
 # Each rule with the share of its limit that containers a and b get.
 POLICIES = [

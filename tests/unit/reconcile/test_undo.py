@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cpuburst.errors import CpuburstError
+from cpuburst.base.errors import CpuburstError
 from cpuburst.reconcile import switch
 
 

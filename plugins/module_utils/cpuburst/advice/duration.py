@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..errors import BadInput
-from ..text import quoted
+from ..base.errors import BadInput
+from ..base.text import quoted
 
 SHORTEST_S, LONGEST_S = 5, 30 * 60
 

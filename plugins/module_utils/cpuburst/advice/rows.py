@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..model import Container, Pod
+from ..policy.pods import Container, Pod
 from .classify import VERDICTS, Advice
 from .trace import Trace
 

@@ -8,10 +8,10 @@ import resource
 import time
 from typing import Any, Callable
 
-from ..cgroup.polling import PollingController
-from ..errors import RuntimeUnavailable
-from ..files import read_text
-from ..host.cpu import CpuTimes, read_cpu_times
+from ..base.errors import RuntimeUnavailable
+from ..base.files import read_text
+from ..node.cgroup.polling import PollingController
+from ..node.host.cpu import CpuTimes, read_cpu_times
 from ..reconcile.node import Node
 from ..reconcile.passes import look, runtime_limits
 from .rows import Row, rank

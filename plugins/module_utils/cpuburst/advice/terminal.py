@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, TextIO
 
-from ..text import printable, table
+from ..base.text import printable, table
 from . import wording
 from .rows import Row
 

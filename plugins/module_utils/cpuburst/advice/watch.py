@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..cgroup.controller import Bandwidth, CpuController
-from ..model import DEFAULT_PERIOD_US, Container, Pod
+from ..node.cgroup.controller import Bandwidth, CpuController
+from ..policy.pods import DEFAULT_PERIOD_US, Container, Pod
 from ..reconcile.record import PodRecord
 from ..reconcile.targets import base_quota
 from .classify import VERDICTS, Advice, Setting, classify

@@ -14,12 +14,13 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from ..errors import CpuburstError
-from ..files import MIB, read_text
-from ..model import ANNOTATION_PREFIXES
+from ..base.errors import CpuburstError
+from ..base.files import MIB, read_text
+from ..base.paths import NodePaths
+from ..node.live_metadata import LiveMetadata, Metadata
+from ..node.settings import Settings
 from ..policy.annotations import MAX_ANNOTATION_LENGTH
-from ..reconcile.live_metadata import Metadata
-from ..reconcile.node import Node
+from ..policy.pods import ANNOTATION_PREFIXES
 
 log = logging.getLogger("cpuburst")
 
@@ -31,11 +32,19 @@ _METADATA_ONLY = "application/json;as={};g=meta.k8s.io;v=v1"
 
 
 class ApiWatch:
-    def __init__(self, node: Node, request_pass: Callable[[], None], stopping: threading.Event) -> None:
-        self._node = node
+    def __init__(
+        self,
+        paths: NodePaths,
+        settings: Settings,
+        request_pass: Callable[[], None],
+        stopping: threading.Event,
+    ) -> None:
+        self._paths = paths
+        self._settings = settings
+        self._live_metadata = LiveMetadata(paths.live_metadata)
         self._request_pass = request_pass
         self._stopping = stopping
-        self._node_name = node.settings.node_name
+        self._node_name = settings.node_name
         self.state = "connecting"
         self.error: str | None = None
 
@@ -89,8 +98,8 @@ class ApiWatch:
                     self._publish(pods)
 
     def _publish(self, pods: dict[str, Metadata]) -> None:
-        if pods != self._node.live_metadata.read():
-            self._node.live_metadata.write(pods)
+        if pods != self._live_metadata.read():
+            self._live_metadata.write(pods)
             self._request_pass()
 
     def _own_node_name(self) -> str:
@@ -109,7 +118,7 @@ class ApiWatch:
     def _request(
         self, path: str, kind: str | None = None, body: str | None = None, timeout_s: float = _TIMEOUT_S
     ) -> Iterator[http.client.HTTPResponse]:
-        settings, at = self._node.settings, self._node.paths.at
+        settings, at = self._settings, self._paths.at
         server = urllib.parse.urlsplit(settings.api_server)
         # Credentials are read for each request, as kubelet rotates them.
         context = ssl.create_default_context(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from typing import Callable
 
-from ..cgroup.polling import PollingController
+from ..node.cgroup.polling import PollingController
 from ..reconcile.node import Node
 from ..reconcile.record import Entry, PodRecord, Record
 from ..reconcile.targets import base_quota, is_remnant

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
+from ..node.runtime.nri import POST_UPDATE, START, STOP, UPDATE, Event
 from ..reconcile.grants import enter_decisions, withdraw
 from ..reconcile.node import Node
 from ..reconcile.observe import locate
 from ..reconcile.record import mark_changed
-from ..runtime.nri import POST_UPDATE, START, STOP, UPDATE, Event
 
 
 class EventHandler:

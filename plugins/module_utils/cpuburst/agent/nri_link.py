@@ -13,12 +13,12 @@ import threading
 import time
 from typing import Callable
 
-from ..errors import CpuburstError, WireError
-from ..paths import NodePaths
-from ..runtime.cri import Cri
-from ..runtime.nri import Call, Event, NriSession
-from ..runtime.versions import nri_obstacle, registration_waits_for_stops
-from ..settings import Settings
+from ..base.errors import CpuburstError, WireError
+from ..base.paths import NodePaths
+from ..node.runtime.cri import Cri
+from ..node.runtime.nri import Call, Event, NriSession
+from ..node.runtime.versions import nri_obstacle, registration_waits_for_stops
+from ..node.settings import Settings
 from .nri_pacing import HELD_AFTER_S, Pacing, slow_stopper
 
 log = logging.getLogger("cpuburst")

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import Callable
 
-from ..files import write_link
-from ..runtime.cri import EXITED, ListedContainer
+from ..base.files import write_link
+from ..node.runtime.cri import EXITED, ListedContainer
 
 # A registration that takes longer is taken to have held up the node.
 HELD_AFTER_S = 5.0

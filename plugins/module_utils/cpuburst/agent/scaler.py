@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
-from ..cgroup.polling import PollingController
-from ..host.cpu import CpuTimes, read_cpu_times
+from ..core import lending
+from ..node.cgroup.polling import PollingController
+from ..node.host.cpu import CpuTimes, read_cpu_times
 from ..reconcile.node import Node
 from ..reconcile.record import Record
 from ..right_of_way import giving_way
-from . import control
 
 log = logging.getLogger("cpuburst")
 
@@ -27,7 +27,7 @@ class _Scalable(NamedTuple):
     cgroups: list[str]
     pod_cgroup: str | None
     period_us: int
-    terms: control.Terms
+    terms: lending.Terms
 
 
 class Scaler:
@@ -37,12 +37,12 @@ class Scaler:
         self._record: Record | None = None
         self._scalable: dict[str, _Scalable] = {}
         # Only those with a loan, a wish for one, or a budget to refill.
-        self._borrowers: dict[str, control.Borrower] = {}
+        self._borrowers: dict[str, lending.Borrower] = {}
         self._activity: dict[str, tuple[int, int] | None] = {}
         # Pods that have a loan in the record.
         self._in_debt: set[str] = set()
         self._refused_until: dict[str, float] = {}
-        self._load = control.NodeLoad()
+        self._load = lending.NodeLoad()
         self._sampled_at: float | None = None
         self._node_sample: tuple[float, CpuTimes] | None = None
         self._glanced: tuple[float, dict[str, int]] = (0, {})
@@ -74,7 +74,7 @@ class Scaler:
             for key, grant in pod["grants"].items():
                 if grant["max_quota_percent"] > 100:
                     base = grant["limit_us"] / grant["period_us"]
-                    terms = control.Terms(base, base * grant["max_quota_percent"] / 100, grant["budget_s"])
+                    terms = lending.Terms(base, base * grant["max_quota_percent"] / 100, grant["budget_s"])
                     self._scalable[key] = _Scalable(
                         uid, grant["cgroups"], pod["cgroup"], grant["period_us"], terms
                     )
@@ -85,7 +85,7 @@ class Scaler:
         }
         if not self._scalable:
             self._sampled_at = self._node_sample = None
-            self._activity, self._load = {}, control.NodeLoad()
+            self._activity, self._load = {}, lending.NodeLoad()
 
     def tick(self, now: float) -> None:
         if self._record is None or not self._scalable:
@@ -105,7 +105,7 @@ class Scaler:
             else:
                 eligible[key] = borrower
         terms = {key: self._scalable[key].terms for key in eligible}
-        for key, lent in control.lend(eligible, terms, self._load, cpus).items():
+        for key, lent in lending.lend(eligible, terms, self._load, cpus).items():
             self._borrowers[key] = self._borrowers[key]._replace(lent=lent)
         self._carry_out(self._record, now)
 
@@ -118,10 +118,10 @@ class Scaler:
             used, throttled = self._usage(scalable, before, seconds)
             wants_more = throttled or used > scalable.terms.base * seconds
             if seconds > 0 and (wants_more or key in self._borrowers):
-                borrower = self._borrowers.pop(key, control.Borrower())
-                sample = control.Sample(seconds, used, throttled)
-                borrowed += control.borrowed(borrower, scalable.terms, sample)
-                borrower = control.observe_borrower(borrower, scalable.terms, sample)
+                borrower = self._borrowers.pop(key, lending.Borrower())
+                sample = lending.Sample(seconds, used, throttled)
+                borrowed += lending.borrowed(borrower, scalable.terms, sample)
+                borrower = lending.observe_borrower(borrower, scalable.terms, sample)
                 if wants_more or borrower.lent or borrower.spent:
                     self._borrowers[key] = borrower
         return borrowed
@@ -131,14 +131,14 @@ class Scaler:
         times = read_cpu_times(self._node.paths)
         if times is None:
             log.warning("/proc/stat cannot be read, so no quota is raised")
-            self._load = control.NodeLoad()
+            self._load = lending.NodeLoad()
             return 0
         previous, self._node_sample = self._node_sample, (now, times)
         if previous and (seconds := now - previous[0]) > 0:
             busy_share = (times.busy - previous[1].busy) / max(times.total - previous[1].total, 1)
             threshold = times.cpus * self.threshold_percent / 100
             used = busy_share * times.cpus * seconds - borrowed
-            self._load = control.observe_node(self._load, seconds, used, threshold)
+            self._load = lending.observe_node(self._load, seconds, used, threshold)
         return times.cpus
 
     def _usage(

@@ -13,8 +13,8 @@ import threading
 import time
 from typing import TYPE_CHECKING, Callable
 
-from ..errors import CpuburstError
-from ..files import fingerprint, write_atomically
+from ..base.errors import CpuburstError
+from ..base.files import fingerprint, write_atomically
 from ..reconcile.node import Node
 from ..reconcile.passes import apply, release_quotas
 from ..reconcile.store import take_lock
@@ -118,7 +118,9 @@ class Agent:
         if self._node.settings.api_server:
             from . import api_watch  # TLS costs megabytes that most nodes need not pay.
 
-            self._api = api_watch.ApiWatch(self._node, self._pass_wanted.set, self._api_stopping)
+            self._api = api_watch.ApiWatch(
+                self._node.paths, self._node.settings, self._pass_wanted.set, self._api_stopping
+            )
             threading.Thread(target=self._api.run, daemon=True).start()
 
     def _follow_settings(self) -> None:

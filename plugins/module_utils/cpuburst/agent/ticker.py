@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 from typing import Callable
 
-from ..cgroup.polling import PollingController
-from ..errors import BadInput
-from ..files import PolledFile, fingerprint
-from ..host.kernel import read_kernel
+from ..base.errors import BadInput
+from ..base.files import PolledFile, fingerprint
+from ..node.cgroup.polling import PollingController
+from ..node.host.kernel import read_kernel
 from ..reconcile.ledger import cgroups_of
 from ..reconcile.node import Node
 from ..reconcile.record_text import EMPTY

@@ -10,9 +10,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..errors import BadInput
-from ..files import decode_json
-from ..text import quoted
+from ..base.errors import BadInput
+from ..base.files import decode_json
+from ..base.text import quoted
 from .values import NO_BURST, Burst, parse_burst, parse_percent
 
 MAX_ANNOTATION_LENGTH = 16_384

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model import Pod
+from .pods import Pod
 from .schema import Policy
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..errors import BadInput
-from ..model import Container, Pod
+from ..base.errors import BadInput
 from .annotations import Request, container_requests, pod_requests
+from .pods import Container, Pod
 from .schema import AnnotationScope, Policy, Rule
 from .values import NO_BURST, Burst, share
 

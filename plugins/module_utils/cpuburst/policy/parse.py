@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..errors import BadInput
-from ..files import MIB, decode_json
-from ..model import QOS_CLASSES
-from ..text import quoted
+from ..base.errors import BadInput
+from ..base.files import MIB, decode_json
+from ..base.text import quoted
+from .pods import QOS_CLASSES
 from .schema import AnnotationScope, Globs, Match, Policy, Rule
 from .selector import parse_selector
 from .values import MAX_QUOTA_PERCENT, parse_budget, parse_burst, parse_percent

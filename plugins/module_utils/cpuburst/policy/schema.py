@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model import Pod
+from .pods import Pod
 from .selector import Requirement
 from .values import Burst
 

@@ -6,8 +6,8 @@ import math
 import re
 from typing import NamedTuple
 
-from ..errors import BadInput
-from ..text import quoted
+from ..base.errors import BadInput
+from ..base.text import quoted
 
 MAX_QUOTA_PERCENT = 10_000
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..model import Pod
+from ..node.policy_store import PolicyInForce
 from ..policy.decide import Decision
-from ..policy_store import PolicyInForce
+from ..policy.pods import Pod
 from ..right_of_way import giving_way
 from .node import Node
 from .observe import Observation

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from ..model import DEFAULT_PERIOD_US, Pod
 from ..policy.decide import Decision
+from ..policy.pods import DEFAULT_PERIOD_US, Pod
 from .record import Grant, Record, mark_changed, new_pod_record
 
 

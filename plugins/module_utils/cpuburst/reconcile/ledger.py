@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..cgroup.controller import Bandwidth
-from ..model import holds_limit
+from ..node.cgroup.controller import Bandwidth
+from ..policy.pods import holds_limit
 from ..policy.values import share
 from .record import PodRecord
 from .resize import pod_bounds

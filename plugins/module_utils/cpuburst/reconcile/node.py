@@ -6,19 +6,19 @@ import functools
 import time
 from typing import Callable
 
-from ..cgroup.controller import CpuController, find_controller
-from ..cgroup.layout import Layout
-from ..host.allocation import ACTUATED, AllocationFile
-from ..model import Pod
-from ..paths import NodePaths
+from ..base.paths import NodePaths
+from ..node.cgroup.controller import CpuController, find_controller
+from ..node.cgroup.layout import Layout
+from ..node.kubelet.allocation import ACTUATED, AllocationFile
+from ..node.live_metadata import LiveMetadata, refreshed
+from ..node.policy_store import PolicyStore
+from ..node.runtime.cri import Cri
+from ..node.runtime.discovery import find_runtime, socket_of
+from ..node.settings import Settings, load_settings
 from ..policy.decide import Decision, decide
+from ..policy.pods import Pod
 from ..policy.schema import Policy
-from ..policy_store import PolicyStore
 from ..right_of_way import giving_way
-from ..runtime.cri import Cri
-from ..runtime.discovery import find_runtime, socket_of
-from ..settings import Settings, load_settings
-from .live_metadata import LiveMetadata, refreshed
 from .signals import SignalBoard
 from .store import RecordStore, is_locked
 from .writer import Writer

@@ -6,12 +6,12 @@ import os
 from collections.abc import Mapping
 from typing import Callable, NamedTuple
 
-from ..cgroup.controller import CpuController
-from ..cgroup.layout import Layout
-from ..host.allocation import Allocation
-from ..model import Container, Pod, is_sandbox_handler
+from ..node.cgroup.controller import CpuController
+from ..node.cgroup.layout import Layout
+from ..node.kubelet.allocation import Allocation
+from ..node.runtime.cri import EXITED, RUNNING, Cri, ListedContainer
+from ..policy.pods import Container, Pod, is_sandbox_handler
 from ..right_of_way import giving_way
-from ..runtime.cri import EXITED, RUNNING, Cri, ListedContainer
 from .record import Entry, Record
 from .resize import allocated_us
 from .targets import base_quota

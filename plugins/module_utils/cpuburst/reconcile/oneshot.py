@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from ..files import fingerprint
+from ..base.files import fingerprint
 from .node import Node
 from .passes import Pass, apply
 

@@ -6,10 +6,10 @@ import contextlib
 import logging
 from typing import NamedTuple
 
-from ..errors import RuntimeUnavailable
-from ..model import Pod
+from ..base.errors import RuntimeUnavailable
+from ..node.policy_store import PolicyInForce
 from ..policy.decide import Decision
-from ..policy_store import PolicyInForce
+from ..policy.pods import Pod
 from ..right_of_way import giving_way
 from .findings import dormant_keys, find_warnings
 from .grants import enter_decisions, withdraw

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple, cast
 
-from ..errors import CpuburstError
+from ..base.errors import CpuburstError
 from ..right_of_way import giving_way
 from .record import FORMAT, PodRecord, Record
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from typing import NamedTuple
 
-from ..host.allocation import Allocation
-from ..model import holds_limit, quota_us
+from ..node.kubelet.allocation import Allocation
+from ..policy.pods import holds_limit, quota_us
 from .record import Grant, PodRecord
 from .signals import RESIZE_SECONDS, PodSignals
 

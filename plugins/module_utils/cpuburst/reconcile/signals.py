@@ -10,9 +10,9 @@ import os
 from collections.abc import Mapping
 from typing import Callable, NamedTuple
 
-from ..files import list_dir, remove
-from ..host.allocation import Allocation, AllocationFile
-from ..paths import NodePaths
+from ..base.files import list_dir, remove
+from ..base.paths import NodePaths
+from ..node.kubelet.allocation import Allocation, AllocationFile
 
 RESIZE_SECONDS = 10.0
 

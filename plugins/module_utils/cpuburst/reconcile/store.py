@@ -9,9 +9,9 @@ import threading
 import time
 from collections.abc import Collection, Iterator
 
-from ..errors import LockBusy
-from ..files import create, read_bytes, write_atomically
-from ..paths import NodePaths
+from ..base.errors import LockBusy
+from ..base.files import create, read_bytes, write_atomically
+from ..base.paths import NodePaths
 from ..right_of_way import right_of_way
 from .record import Record
 from .record_text import EMPTY, RecordText, split_record

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ..errors import CpuburstError
-from ..files import remove
+from ..base.errors import CpuburstError
+from ..base.files import remove
 from .node import Node
 from .passes import look, undo
 from .signals import is_disabled

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..cgroup.controller import Bandwidth
-from ..model import holds_limit
+from ..node.cgroup.controller import Bandwidth
+from ..policy.pods import holds_limit
 from ..policy.values import Burst, share
 from .record import Entry, Grant, PodRecord
 from .resize import allocated_us, container_ceiling, kubelet_had_its_turn, pod_bounds, pod_ceiling

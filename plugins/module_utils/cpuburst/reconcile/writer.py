@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterable
 from typing import Callable
 
-from ..cgroup.controller import Bandwidth, CpuController, vanished
+from ..node.cgroup.controller import Bandwidth, CpuController, vanished
 from . import ledger
 from .record import PodRecord
 from .resize import note_resize

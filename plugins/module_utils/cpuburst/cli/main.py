@@ -1,0 +1,111 @@
+"""The `cpuburst` command line."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import io
+import json
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..base.errors import BadInput, CpuburstError
+from ..base.journal import start_logging
+from . import commands
+
+_COMMANDS = {
+    "preflight": (commands.preflight, "show what this node can do, and why not"),
+    "validate": (commands.validate, "check a policy file"),
+    "plan": (commands.status, "show what `apply` would write"),
+    "apply": (commands.apply, "bring every container's burst in line with the policy"),
+    "status": (commands.status, "show each container's rule, burst and throttling"),
+    "explain": (commands.explain, "decide offline for the pods in `kubectl get pods -o json`"),
+    "advise": (commands.advise, "sample the node, and say who needs burst, quota scaling or a higher limit"),
+    "disable": (commands.disable, "undo everything now, and stay off until `enable`"),
+    "enable": (commands.enable, "switch on again, and apply"),
+    "release": (commands.release, "take back every raised quota; run when the agent stops"),
+    "agent": (commands.agent, "run the resident service"),
+}
+
+
+def _linger_seconds(text: str) -> int:
+    if not (text.isdecimal() and len(text) <= 4):
+        raise argparse.ArgumentTypeError("must be a whole number from 0 to 9999")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    common.add_argument("--json", action="store_true", help="print JSON, not a table")
+    common.add_argument("--policy", metavar="FILE", help="use this policy, not the node's")
+    common.add_argument(
+        "--runtime-endpoint", metavar="unix://PATH", help="the CRI socket, if it is not found"
+    )
+    common.add_argument(
+        "--root", metavar="DIR", default="/", help="look for /sys, /proc, /run, /etc and /var here"
+    )
+
+    parser = argparse.ArgumentParser(
+        prog="cpuburst",
+        description="Gives Kubernetes containers CPU burst by policy.",
+        epilog="Exit status: 0 done, 1 could not do it, 2 bad usage or input.",
+    )
+    subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
+    parsers = {}
+    for name, (run, summary) in _COMMANDS.items():
+        parsers[name] = subparsers.add_parser(name, parents=[common], help=summary, description=summary)
+        parsers[name].set_defaults(run=run, quiet=False, linger=0)
+    parsers["validate"].add_argument(
+        "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
+    )
+    parsers["explain"].add_argument("--pods", metavar="FILE", required=True, help="- for standard input")
+    parsers["advise"].add_argument(
+        "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 30m (default 60s)"
+    )
+    parsers["apply"].add_argument("--quiet", action="store_true", help="log changes, and print no report")
+    parsers["apply"].add_argument(
+        "--linger",
+        metavar="SECONDS",
+        type=_linger_seconds,
+        default=0,
+        help="keep watching this long after a pod's last event",
+    )
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    start_logging()
+    try:
+        if not os.path.isdir(options.root):
+            raise BadInput("--root", f"{options.root} is not a folder")
+        return int(options.run(options))
+    except BrokenPipeError:
+        return 1
+    except CpuburstError as error:
+        return _fail(options, str(error), error.exit_code)
+    except OSError as error:
+        hint = "; run this as root" if isinstance(error, PermissionError) and os.geteuid() else ""
+        return _fail(options, f"{error.filename or 'system call'}: {error.strerror or error}{hint}", 1)
+    except KeyboardInterrupt:
+        return 130
+
+
+def run() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    code = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # The path unit is blind until we are gone, so skip the interpreter's tidying up.
+    os._exit(code)
+
+
+def _fail(options: argparse.Namespace, message: str, code: int) -> int:
+    logging.getLogger("cpuburst").error("%s", message)
+    if options.json:
+        print(json.dumps({"error": message}, indent=2))
+    return code

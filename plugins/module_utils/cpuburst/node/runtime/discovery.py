@@ -1,0 +1,54 @@
+"""Finds the runtime that kubelet uses."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ...base.errors import BadInput, RuntimeUnavailable
+from ...base.paths import NodePaths
+from ...base.text import quoted
+from ..kubelet.config import find_kubelet
+from .cri import Cri
+
+# Special-purpose runtimes first: their nodes often run an idle containerd as well.
+KNOWN_SOCKETS = (
+    "/run/k3s/containerd/containerd.sock",
+    "/run/k0s/containerd.sock",
+    "/var/snap/microk8s/common/run/containerd.sock",
+    "/run/crio/crio.sock",
+    "/run/cri-dockerd.sock",
+    "/run/containerd/containerd.sock",
+)
+
+
+def socket_of(endpoint: str) -> str:
+    path = endpoint.removeprefix("unix://")
+    if not path.startswith("/") or not path.isprintable():
+        raise BadInput("runtime endpoint", f"{quoted(endpoint)} is not of the form unix:///path/to/socket")
+    return path
+
+
+def find_runtime(paths: NodePaths, endpoint: str | None) -> Cri:
+    if endpoint:
+        # A captured tree can hold no live socket, so one outside the root serves as well.
+        path = socket_of(endpoint)
+        return Cri(paths.at(path) if os.path.exists(paths.at(path)) else path)
+    # Kubelet comes first: the only well-known socket may be that of an idle containerd.
+    kubelet = find_kubelet(paths)
+    if kubelet and kubelet.runtime_endpoint:
+        with contextlib.suppress(BadInput):
+            return Cri(paths.at(socket_of(kubelet.runtime_endpoint)))
+    sockets = [paths.at(path) for path in KNOWN_SOCKETS if os.path.exists(paths.at(path))]
+    if not sockets:
+        raise RuntimeUnavailable("no container runtime socket was found")
+    return Cri(sockets[0] if len(sockets) == 1 else max(sockets, key=_promise))
+
+
+def _promise(path: str) -> int:
+    """A runtime with pods beats an idle one, which beats one that does not answer."""
+    try:
+        with Cri(path, timeout=3) as cri:
+            return 2 if cri.sandboxes() else 1
+    except RuntimeUnavailable:
+        return 0

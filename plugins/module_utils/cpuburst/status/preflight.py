@@ -1,0 +1,105 @@
+"""Finds out what a node can do. Changes nothing."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+
+from ..base.errors import CpuburstError, RuntimeUnavailable
+from ..base.files import read_text
+from ..node.cgroup.controller import cgroup_mode
+from ..node.host.kernel import read_kernel
+from ..node.host.rivals import find_rivals
+from ..node.kubelet.allocation import AllocationFile
+from ..node.kubelet.config import Kubelet, find_kubelet
+from ..node.runtime.versions import nri_obstacle
+from ..reconcile.node import Node
+from ..reconcile.signals import is_disabled
+from .report import Report
+
+
+def gather_facts(node: Node) -> Report:
+    paths = node.paths
+    kubelet = find_kubelet(paths)
+    try:
+        features = node.controller.features()
+        has_cpu, pod_cgroups = True, [pod.path for pod in node.layout().pods.values()]
+    except CpuburstError:
+        features, has_cpu, pod_cgroups = None, False, []
+
+    kernel = read_kernel(paths)
+    has_burst = features[1] if features else kernel.should_have_burst()
+    runtime = _runtime_facts(node)
+    seen = kubelet or Kubelet()
+    kubelet_driver = seen.cgroup_driver
+    if pod_cgroups:
+        # Newer kubelets take the runtime's driver whatever their config says, so trust what they made.
+        kubelet_driver = "systemd" if pod_cgroups[0].endswith(".slice") else "cgroupfs"
+    drivers = {kubelet_driver, runtime["cgroup_driver"]}
+    kubelet_root = seen.root_dir or node.settings.kubelet_root
+    return {
+        "kernel": {
+            "release": kernel.release or None,
+            "upstream": kernel.upstream and ".".join(map(str, kernel.upstream)),
+            "quota": features[0] if features else None,
+            "burst": has_burst,
+            "burst_found_by": "file" if features else "version",
+            "burst_switched_off": read_text(paths.at("/proc/sys/kernel/sched_cfs_bw_burst_enabled")) == "0",
+            "burst_reset_bug": kernel.reset_bug(has_burst),
+        },
+        "cgroup_mode": cgroup_mode(paths),
+        "cpu_controller": has_cpu,
+        "pod_cgroups": len(pod_cgroups),
+        "kubelet": {
+            "running": kubelet is not None,
+            "cgroup_driver": kubelet_driver,
+            "cgroup_root": seen.cgroup_root or node.settings.cgroup_root,
+            "root_dir": kubelet_root,
+        },
+        "runtime": runtime,
+        "driver_mismatch": None if None in drivers else len(drivers) > 1,
+        "resize_signals": {
+            "nri": runtime["nri"] == "available" and node.settings.nri != "off",
+            "allocation_file": _allocation_file_is_usable(node, kubelet_root),
+        },
+        "systemd": {
+            "running": os.path.isdir(paths.at("/run/systemd/system")),
+            "version": _systemd_version(node),
+        },
+        "python": {"version": platform.python_version()},
+        "rivals": find_rivals(paths),
+        "disabled": is_disabled(paths),
+        "captured": bool(paths.root),
+    }
+
+
+def _allocation_file_is_usable(node: Node, kubelet_root: str) -> bool:
+    return AllocationFile(node.paths.at(kubelet_root)).read() is not None
+
+
+def _runtime_facts(node: Node) -> Report:
+    facts: Report = dict.fromkeys(("name", "version", "socket", "cgroup_driver", "nri", "error"))
+    try:
+        with node.runtime() as cri:
+            facts["socket"] = cri.socket_path.removeprefix(node.paths.root)
+            facts["name"], facts["version"] = version = cri.version()
+            listens = os.path.exists(node.paths.at(node.settings.nri_socket))
+            facts["nri"] = nri_obstacle(*version) or ("available" if listens else "off")
+            with contextlib.suppress(RuntimeUnavailable):
+                facts["cgroup_driver"] = cri.cgroup_driver()
+    except RuntimeUnavailable as error:
+        facts["error"] = str(error)
+    return facts
+
+
+def _systemd_version(node: Node) -> int | None:
+    systemctl = shutil.which("systemctl")
+    if node.paths.root or not systemctl:
+        return None
+    output = subprocess.run([systemctl, "--version"], capture_output=True, text=True, check=False).stdout
+    found = re.match(r"systemd ([0-9]+)", output)
+    return int(found[1]) if found else None

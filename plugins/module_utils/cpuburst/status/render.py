@@ -1,0 +1,140 @@
+"""Reports as tables and lines for people."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..base.text import printable, table
+from .report import Report
+
+
+def milliseconds(microseconds: int | None) -> str | None:
+    return None if microseconds is None else f"{microseconds / 1000:.3f}".rstrip("0").rstrip(".") + "ms"
+
+
+def _limit(row: Report) -> str | None:
+    return row["limit_us"] and f"{round(row['limit_us'] * 1000 / row['period_us'])}m"
+
+
+def _throttled(row: Report) -> str | None:
+    return None if row["periods"] is None else f"{row['throttled_periods']}/{row['periods']}"
+
+
+def _notes(row: Report) -> Iterator[str]:
+    yield row["reason"].replace("_", " ")
+    if row["annotation"]:
+        yield row["annotation"]
+    if row["clamped"]:
+        yield "clamped"
+    if row["max_quota_us"]:
+        yield f"scales to {round(100 * row['max_quota_us'] / row['limit_us'])}%"
+    if row.get("quota_raised"):
+        yield f"quota raised to {milliseconds(row['quota_us'])}"
+    if row.get("resizing"):
+        yield "resizing"
+    if row.get("foreign_burst"):
+        yield "burst set by someone else"
+    if row.get("planned_burst_us") is not None:
+        yield f"to be set to {milliseconds(row['planned_burst_us'])}"
+    if row["annotation_error"]:
+        yield f"annotation ignored: {row['annotation_error']}"
+
+
+def containers_table(rows: list[Report], *, on_node: bool) -> str:
+    if not rows:
+        return "No containers."
+    header = [
+        "NAMESPACE",
+        "POD",
+        "CONTAINER",
+        "RULE",
+        "LIMIT",
+        "WANTED",
+        *["ACTUAL", "THROTTLED"] * on_node,
+        "REASON",
+    ]
+    lines = []
+    for row in rows:
+        names = [row["namespace"], row["pod"], row["container"], row["rule"]]
+        live = [milliseconds(row["actual_burst_us"]), _throttled(row)] if on_node else []
+        lines.append(
+            [*names, _limit(row), milliseconds(row["wanted_burst_us"]), *live, ", ".join(_notes(row))]
+        )
+    return table(header, lines)
+
+
+def _agent(agent: Report) -> Iterator[str]:
+    if not agent["running"] or "nri" not in agent:
+        yield "Agent: " + ("starting" if agent["running"] else "not running")
+        return
+    yield f"Agent: NRI {agent['nri']}; API {agent['api']}; {agent['repairs']} repairs"
+    for name in agent["contested"]:
+        yield f"Warning: something keeps rewriting the burst of {name}"
+
+
+def node_text(report: Report) -> str:
+    lines = [
+        f"State: {report['state']}" + ", in report mode: nothing is written" * (report["mode"] == "report")
+    ]
+    if policy := report["policy"]:
+        lines.append(f"Policy: {policy['path']} ({policy['hash']})")
+        lines += [f"Warning: {warning}" for warning in policy["warnings"]]
+    if report["agent"]:
+        lines += _agent(report["agent"])
+    lines += [f"Warning: {warning}" for warning in report["warnings"]]
+    lines += [f"Failed: {failure}" for failure in report["failures"]]
+    sections = ["\n".join(map(printable, lines)), containers_table(report["containers"], on_node=True)]
+    if report["pods"]:
+        bandwidth = ("quota_us", "wanted_burst_us", "actual_burst_us")
+        rows = [
+            [pod["namespace"], pod["pod"], *(milliseconds(pod[key]) for key in bandwidth), _throttled(pod)]
+            for pod in report["pods"]
+        ]
+        sections.append(table(["NAMESPACE", "POD", "POD QUOTA", "WANTED", "ACTUAL", "THROTTLED"], rows))
+    return "\n\n".join(sections)
+
+
+def preflight_text(report: Report) -> str:
+    kernel, runtime, kubelet = report["kernel"], report["runtime"], report["kubelet"]
+    word = {True: "yes", False: "no", None: "unknown"}
+    rows = [
+        ("Kernel", f"{kernel['release']} (upstream {kernel['upstream'] or 'unknown'})"),
+        ("Burst", f"{word[kernel['burst']]} (by {kernel['burst_found_by']})"),
+        ("Burst reset bug", kernel["burst_reset_bug"]),
+        ("Cgroup mode", report["cgroup_mode"]),
+        ("Cpu controller", word[report["cpu_controller"]]),
+        ("Kubelet", "running" if kubelet["running"] else "not seen"),
+        ("Kubelet's driver", kubelet["cgroup_driver"]),
+        ("Runtime", runtime["error"] or f"{runtime['name']} {runtime['version']} at {runtime['socket']}"),
+        ("Runtime's driver", runtime["cgroup_driver"]),
+        ("NRI", runtime["nri"]),
+        (
+            "Resize signals",
+            ", ".join(name for name, found in report["resize_signals"].items() if found) or "none",
+        ),
+        ("systemd", report["systemd"]["version"]),
+        ("Python", report["python"]["version"]),
+        *(("Warning", f"{warning['cause']}. {warning['remedy']}.") for warning in report["warnings"]),
+        ("Verdict", f"{report['verdict']}: {report['summary']}"),
+    ]
+    return table(["CHECK", "RESULT"], rows)
+
+
+def _why(row: Report) -> str:
+    if row["annotation"]:
+        return f"annotation {row['annotation']}"
+    return f"rule {row['rule']}" if row["rule"] else str(row["reason"]).replace("_", " ")
+
+
+def burst_diff(rows: list[Report]) -> tuple[str, str]:
+    """Before and after, a line for each container, for Ansible's --diff."""
+
+    def line(row: Report, burst_us: int | None, why: str = "") -> str:
+        name = f"{row['namespace']}/{row['pod']}/{row['container']}"
+        return printable(f"{name}: burst {milliseconds(burst_us) or 'none'}{why}") + "\n"
+
+    changing = [row for row in rows if row["planned_burst_us"] is not None]
+    return (
+        "".join(line(row, row["actual_burst_us"]) for row in changing),
+        "".join(line(row, row["planned_burst_us"], f" ({_why(row)})") for row in changing),
+    )
