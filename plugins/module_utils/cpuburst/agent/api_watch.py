@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import contextlib
 import http.client
 import json
 import logging
-import socket
-import ssl
+import random
 import threading
 import time
 import urllib.parse
-from collections.abc import Iterator
 from typing import Any, Callable
 
 from ..base.errors import CpuburstError
-from ..base.files import MIB, read_text
+from ..base.files import MIB
 from ..base.paths import NodePaths
+from ..base.text import quoted
+from ..node.api_server import Refusal, own_node_name, read_json, request
 from ..node.live_metadata import LiveMetadata, Metadata
 from ..node.settings import Settings
 from ..policy.annotations import MAX_ANNOTATION_LENGTH
@@ -24,11 +23,15 @@ from ..policy.pods import ANNOTATION_PREFIXES
 
 log = logging.getLogger("cpuburst")
 
-_MAX_LIST, _MAX_EVENT = 64 * MIB, 4 * MIB
-_TIMEOUT_S, _WATCH_S = 20, 120
-_FIRST_RETRY_S, _LAST_RETRY_S = 1.0, 15.0
-# Metadata alone: pod specs hold secrets that we have no use for.
-_METADATA_ONLY = "application/json;as={};g=meta.k8s.io;v=v1"
+_MAX_EVENT = 4 * MIB
+_WATCH_S = 120
+_FIRST_RETRY_S, _LAST_RETRY_S = 2.0, 30.0
+# A refusal can come as the first event of a 200, so an open watch proves nothing at first.
+_BELIEVED_AFTER_S = 1.0
+# Short enough that a proxy which cuts idle connections does not drive up the back-off.
+_LASTED_AFTER_S = 15.0
+# What breaks a lasting watch breaks that of every node in the same moment.
+_HERD_SPREAD_S = 10.0
 
 
 class ApiWatch:
@@ -38,138 +41,130 @@ class ApiWatch:
         settings: Settings,
         request_pass: Callable[[], None],
         stopping: threading.Event,
+        *,
+        clock: Callable[[], float] = time.monotonic,
+        chance: Callable[[], float] = random.random,
     ) -> None:
         self._paths = paths
         self._settings = settings
         self._live_metadata = LiveMetadata(paths.live_metadata)
         self._request_pass = request_pass
         self._stopping = stopping
+        self._clock, self._chance = clock, chance
         self._node_name = settings.node_name
-        self.state = "connecting"
-        self.error: str | None = None
+        self._pods: dict[str, Metadata] | None = None  # None until listed.
+        # The oldest that a list may be. "0" takes whatever the server's cache has, and "" only the newest.
+        self._version = "0"
+        self._opened_at: float | None = None
+        self._state, self._logged = "connecting", ""
+        self._error: str | None = None
+
+    @property
+    def state(self) -> str:
+        return "watching" if self._open_for_s() >= _BELIEVED_AFTER_S else self._state
+
+    @property
+    def error(self) -> str | None:
+        return None if self.state == "watching" else self._error
 
     def run(self) -> None:
         delay = _FIRST_RETRY_S
         while not self._stopping.is_set():
-            began = time.monotonic()
+            state, error, retry_after_s = "unreachable", None, 0.0
             try:
-                self._follow()
-            except (OSError, http.client.HTTPException, CpuburstError) as error:
-                self._become("unreachable", str(error) or type(error).__name__)
+                if self._watch(self._list() if self._pods is None else self._pods):
+                    state = "watching"
+                elif self._open_for_s() >= _LASTED_AFTER_S:
+                    state = "connecting"
+                else:
+                    error = "it ended the watch early"
+            except Refusal as refusal:
+                error, retry_after_s = str(refusal), refusal.retry_after_s
+                if refusal.is_version_unknown:
+                    # A watch falls back to a list, and a list to one of the newest version.
+                    self._version = "" if self._pods is None else self._version
+                    state, self._pods = "connecting", None
+            except (OSError, http.client.HTTPException, CpuburstError) as failure:
+                error = str(failure) or type(failure).__name__
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                self._become("unreachable", "its answer is not a list of pods")
-            delay = (
-                _FIRST_RETRY_S if time.monotonic() - began > _LAST_RETRY_S else min(delay * 2, _LAST_RETRY_S)
-            )
-            self._stopping.wait(delay)
+                # Resuming would bring the same event again.
+                error, self._pods = "its answer is not a list of pods", None
+            except Exception as failure:
+                error, self._pods = f"the watch failed with {type(failure).__name__}", None
+            has_lasted = self._open_for_s() >= _LASTED_AFTER_S
+            self._become(state, error)
+            self._opened_at = None
+            if has_lasted:
+                delay = _FIRST_RETRY_S
+            if state != "watching":
+                least = max(delay, retry_after_s)
+                self._stopping.wait(least + self._chance() * max(least, _HERD_SPREAD_S if has_lasted else 0))
+                delay = min(delay * 2, _LAST_RETRY_S)
 
-    def _follow(self) -> None:
-        """Returns when the server has forgotten our place in the history, and we must list again."""
-        self._node_name = self._node_name or self._own_node_name()
-        path = "/api/v1/pods?fieldSelector=" + urllib.parse.quote(f"spec.nodeName={self._node_name}")
-        with self._request(path, "PartialObjectMetadataList") as response:
-            listing = json.loads(_read(response))
+    def _list(self) -> dict[str, Metadata]:
+        self._node_name = self._node_name or own_node_name(self._paths, self._settings)
+        with request(self._paths, self._settings, self._path(), "PartialObjectMetadataList") as response:
+            listing = read_json(response)
         pods = {item["metadata"]["uid"]: _metadata(item) for item in listing["items"] or ()}
-        version = listing["metadata"]["resourceVersion"]
-        self._publish(pods)
-        while not self._stopping.wait(0.1):
-            query = urllib.parse.urlencode(
-                {
-                    "watch": 1,
-                    "allowWatchBookmarks": "true",
-                    "timeoutSeconds": _WATCH_S,
-                    "resourceVersion": version,
-                }
-            )
-            with self._request(
-                f"{path}&{query}", "PartialObjectMetadata", timeout_s=_WATCH_S + _TIMEOUT_S
-            ) as response:
-                self._become("watching")
-                while line := response.readline(_MAX_EVENT):
-                    event = json.loads(line)
-                    if event["type"] == "ERROR":
-                        return
-                    item = event["object"]
-                    version = item["metadata"]["resourceVersion"]
-                    if event["type"] == "DELETED":
-                        pods.pop(item["metadata"]["uid"], None)
-                    elif event["type"] != "BOOKMARK":
-                        pods[item["metadata"]["uid"]] = _metadata(item)
-                    self._publish(pods)
+        self._publish(pods, listing)
+        return pods
 
-    def _publish(self, pods: dict[str, Metadata]) -> None:
-        if pods != self._live_metadata.read():
+    def _watch(self, pods: dict[str, Metadata]) -> bool:
+        """Whether it ran for as long as we asked."""
+        watch_s, first_version = int(_WATCH_S * (1 + self._chance())), self._version
+        path = self._path(watch=1, allowWatchBookmarks="true", timeoutSeconds=watch_s)
+        with request(self._paths, self._settings, path, "PartialObjectMetadata", watch_s=watch_s) as response:
+            self._opened_at = self._clock()
+            # A line that is neither whole nor too long was cut off with the connection.
+            while (line := response.readline(_MAX_EVENT)).endswith(b"\n") or len(line) == _MAX_EVENT:
+                event = json.loads(line)
+                item = event["object"]
+                if event["type"] == "ERROR":
+                    code = item.get("code")
+                    refusal = Refusal(f"it ended the watch with error {quoted(code)}", code, item)
+                    # Any other error may lie in the history, where resuming would meet it again.
+                    if code != 429 and not refusal.is_version_unknown:
+                        self._pods = None
+                    raise refusal
+                if event["type"] == "DELETED":
+                    pods.pop(item["metadata"]["uid"], None)
+                elif event["type"] != "BOOKMARK":
+                    pods[item["metadata"]["uid"]] = _metadata(item)
+                self._publish(pods, item)
+                self._become("watching")
+                if self._stopping.is_set():
+                    break
+        # The server's timer started before ours.
+        is_complete = self._open_for_s() >= watch_s - 5
+        if is_complete and self._version == first_version:
+            # Not even a bookmark: after etcd is restored, a watch from the lost future is silent.
+            self._pods = None
+        return is_complete
+
+    def _path(self, **query: object) -> str:
+        version = {"resourceVersion": self._version} if self._version else {}
+        selector = {"fieldSelector": f"spec.nodeName={self._node_name}"}
+        return "/api/v1/pods?" + urllib.parse.urlencode({**selector, **version, **query})
+
+    def _publish(self, pods: dict[str, Metadata], source: Any) -> None:
+        # Once we are stopped, the file belongs to the watch that replaced us.
+        if not self._stopping.is_set() and pods != self._live_metadata.read():
             self._live_metadata.write(pods)
             self._request_pass()
+        # Last, so that what could not be written is sent again.
+        self._pods, self._version = pods, source["metadata"]["resourceVersion"]
 
-    def _own_node_name(self) -> str:
-        """Kubelet's credentials carry its name; servers before 1.28 cannot tell us."""
-        body = json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"})
-        with (
-            contextlib.suppress(_NotFound),
-            self._request("/apis/authentication.k8s.io/v1/selfsubjectreviews", body=body) as response,
-        ):
-            user: str = json.loads(_read(response))["status"]["userInfo"]["username"]
-            if user.startswith("system:node:"):
-                return user.removeprefix("system:node:")
-        return socket.gethostname().lower()
-
-    @contextlib.contextmanager
-    def _request(
-        self, path: str, kind: str | None = None, body: str | None = None, timeout_s: float = _TIMEOUT_S
-    ) -> Iterator[http.client.HTTPResponse]:
-        settings, at = self._settings, self._paths.at
-        server = urllib.parse.urlsplit(settings.api_server)
-        # Credentials are read for each request, as kubelet rotates them.
-        context = ssl.create_default_context(
-            cafile=at(settings.api_ca_file) if settings.api_ca_file else None
-        )
-        # Python 3.13's strict checks refuse many a cluster's own CA, which kubelet accepts.
-        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if settings.api_certificate_file:
-            context.load_cert_chain(at(settings.api_certificate_file), at(settings.api_key_file))
-        headers = {
-            "Accept": _METADATA_ONLY.format(kind) if kind else "application/json",
-            "User-Agent": "cpuburst",
-        }
-        if settings.api_token_file:
-            headers["Authorization"] = "Bearer " + read_text(at(settings.api_token_file))
-        if body:
-            headers["Content-Type"] = "application/json"
-
-        connection = http.client.HTTPSConnection(server.netloc, context=context)
-        with (
-            contextlib.closing(connection),
-            socket.create_connection((connection.host, connection.port), _TIMEOUT_S) as plain,
-        ):
-            connection.sock = context.wrap_socket(
-                plain, server_hostname=settings.api_server_name or connection.host
-            )
-            connection.sock.settimeout(timeout_s)
-            connection.request("POST" if body else "GET", server.path.rstrip("/") + path, body, headers)
-            response = connection.getresponse()
-            if response.status >= 300:
-                failure = _NotFound if response.status == 404 else CpuburstError
-                raise failure(f"it answered {response.status} {response.reason} to {path.partition('?')[0]}")
-            yield response
+    def _open_for_s(self) -> float:
+        opened_at = self._opened_at
+        return 0.0 if opened_at is None else self._clock() - opened_at
 
     def _become(self, state: str, error: str | None = None) -> None:
-        if state != self.state:
+        self._state, self._error = state, error
+        if state not in (self._logged, "connecting"):
+            self._logged = state
             log.info(
                 "API server: %s%s", state, f" ({error}); the last known annotations stay" if error else ""
             )
-        self.state, self.error = state, error
-
-
-class _NotFound(CpuburstError):
-    pass
-
-
-def _read(response: http.client.HTTPResponse) -> bytes:
-    data = response.read(_MAX_LIST + 1)
-    if len(data) > _MAX_LIST:
-        raise CpuburstError(f"its answer is larger than the limit of {_MAX_LIST // MIB} MiB")
-    return data
 
 
 def _metadata(item: Any) -> Metadata:
