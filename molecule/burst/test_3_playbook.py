@@ -3,7 +3,7 @@
 import threading
 
 import pytest
-from lab.expectations import POLICY_FILE, bursts, unit_property, wait_for_burst
+from lab.expectations import POLICY_FILE, Journal, bursts, unit_property, wait_for_burst
 
 
 def test_preflight_describes_the_guest(node, web):
@@ -70,4 +70,33 @@ def test_the_role_fails_if_the_kernel_does_not_have_the_burst(node, web, site):
         node.sh(f"umount {burst_file}; rm /run/stuck; systemctl restart cpuburst")
     assert run.rc != 0
     assert "prod/web/app: burst is 7 us, not 40000 us" in " ".join(run.output.split())
+    wait_for_burst(web, 40_000)
+
+
+@pytest.mark.v2_is_enough
+@pytest.mark.slow
+def test_a_gpu_node_takes_a_policy_without_a_reload_and_a_unit_only_with_consent(node, web, site):
+    def reloads():
+        return journal.read("_PID=1").count("Reloading")
+
+    runtime, journal = "/usr/bin/nvidia-container-runtime", Journal(node)
+    # This makes newer versions of systemd say that every unit needs a reload.
+    node.sh(f"touch {runtime} && systemctl disable --no-reload cpuburst.timer")
+    try:
+        run = site({"burst_policy": {"rules": [{"match": "all", "burst": "25%"}]}}, limit=node.name)
+        assert (run.rc, reloads()) == (0, 0)
+        assert node.sh("systemctl is-enabled cpuburst.timer") == "enabled"
+        wait_for_burst(web, 10_000)
+
+        node.sh("echo '# of an earlier release' >>/etc/systemd/system/cpuburst.timer")
+        check, refused = site(check=True, limit=node.name), site(limit=node.name)
+        assert (check.rc, refused.rc != 0, refused.changed, reloads()) == (0, True, 0, 0)
+        assert "[WARNING]: systemd must be reloaded for cpuburst.timer" in " ".join(check.output.split())
+        assert "burst_allow_daemon_reload=true" in refused.output
+        assert bursts(web.cgroups()) == {"pod": 10_000, "app": 10_000}
+    finally:
+        allowed = site({"burst_allow_daemon_reload": True}, limit=node.name)
+        node.sh(f"rm {runtime}")
+    assert allowed.rc == 0
+    assert reloads() > 0
     wait_for_burst(web, 40_000)

@@ -9,11 +9,29 @@ module: burst_install
 short_description: Install the helper, its policy and its units
 version_added: 0.1.0
 description:
-  - The installing step of the role C(cpuburst.node.burst), which is what playbooks should use.
-  - One call does it all, as a call for each file and unit would take most of a run's time.
-  - The diff shows the files, and each container whose burst changes.
+  - Does the installing for the role C(cpuburst.node.burst), which is what playbooks should use.
+  - Reloads systemd only if a unit changed, and restarts the agent only if the helper or its own unit did.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+    details: Shows the files, and each container whose burst changes. Credentials are not shown.
 options:
+  step:
+    description:
+      - The part of the installation to do. Call V(helper), V(configuration) and V(units) in this order,
+        with the same O(bin_dir), O(settings) and O(units).
+      - V(helper) installs the command.
+      - V(configuration) writes the credentials, the settings and the policy.
+      - V(units) raises the inotify limit, and writes, enables and starts the units.
+    type: str
+    choices: [all, helper, configuration, units]
+    default: all
   bin_dir:
     description: Where the command C(cpuburst) goes.
     type: path
@@ -35,6 +53,13 @@ options:
     default: true
   raise_inotify_limit:
     description: Raise C(fs.inotify.max_user_instances) from the kernel's default. V(false) takes that back.
+    type: bool
+    default: true
+  allow_daemon_reload:
+    description:
+      - Consent to reload systemd where that can take NVIDIA GPUs from running containers.
+      - With V(false), any step fails before it changes anything if a unit changes on such a node.
+        In check mode it warns. The role passes V(false) by default.
     type: bool
     default: true
   kubeconfig:
@@ -82,8 +107,13 @@ from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.status.render import burst_diff
 from ..module_utils.cpuburst.status.report import node_report
 from ..module_utils.provision import artefact, inotify
-from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files, content_of
-from ..module_utils.provision.units import AGENT, ALL_UNITS, METRICS, PATH, TIMER, Units
+from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
+from ..module_utils.provision.gpus import reload_risk
+from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
+from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
+from ..module_utils.provision.units import AGENT, METRICS, Units
+
+STEPS = ["helper", "configuration", "units"]
 
 
 def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings) -> list[dict[str, str]]:
@@ -100,74 +130,7 @@ def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings)
     return [{"before_header": "containers", "after_header": "containers", "before": before, "after": after}]
 
 
-def run_as_owner(module: AnsibleModule, folder: str) -> str:
-    if not module.check_mode:
-        os.makedirs(folder, 0o755, exist_ok=True)
-    owner = os.stat(folder if os.path.exists(folder) else "/")
-    return f"User={owner.st_uid}\nGroup={owner.st_gid}\n"
-
-
-def put_files(module: AnsibleModule, files: Files, paths: NodePaths, settings: Settings) -> None:
-    """The helper goes first, so that no older one ever meets a newer policy."""
-    given = module.params
-    command, sources = os.path.join(given["bin_dir"], "cpuburst"), base64.b64decode(given["sources"])
-    installed = content_of(command)
-    is_current = installed is not None and artefact.is_built_from(installed, sources)
-    files.put(command, installed if is_current else artefact.build(sources), 0o755, shown=False)
-    for path in CREDENTIAL_FILES:
-        secret = given["credentials"].get(path)
-        files.put(path, secret and secret.encode(), 0o600, shown=False)
-    if (old_folder := settings_or_defaults(paths).metrics_dir) != settings.metrics_dir:
-        files.remove_metrics(old_folder)
-    document = {key: value for key, value in settings._asdict().items() if value}
-    files.put(paths.settings, json.dumps(document, indent=2).encode() + b"\n")
-    if not settings.api_server:
-        files.put(paths.live_metadata, None, shown=False)
-    if given["policy"] is not None:
-        files.put(paths.policy, given["policy"].encode())
-    files.put(inotify.SYSCTL_FILE, inotify.SYSCTL_TEXT if given["raise_inotify_limit"] else None)
-    for name in ALL_UNITS:
-        text = given["units"].get(name)
-        if text and name == METRICS:
-            text += run_as_owner(module, settings.metrics_dir)
-        files.put(f"{UNIT_DIR}/{name}", text and text.encode())
-
-
-def start_units(units: Units, names: list[str], changed_files: list[str]) -> None:
-    states = units.states()
-    # An interrupted run leaves a unit that systemd has yet to read.
-    renewed = [
-        n for n in ALL_UNITS if f"{UNIT_DIR}/{n}" in changed_files or states[n]["NeedDaemonReload"] == "yes"
-    ]
-    disabled = [name for name in names if states[name]["UnitFileState"] != "enabled"]
-    units.change("enable", disabled, "--no-reload")
-    if renewed or disabled:
-        units.reload()
-    # The agent reads all else by itself, and a new one would have to register with NRI again.
-    if any(os.path.basename(path) == "cpuburst" for path in changed_files):
-        renewed.append(AGENT)
-    units.change(
-        "restart", [name for name in names if name in renewed or states[name]["ActiveState"] != "active"]
-    )
-
-
-def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "bin_dir": {"type": "path", "required": True},
-            "policy": {"type": "raw"},
-            "settings": {"type": "dict", "required": True},
-            "units": {"type": "dict", "required": True},
-            "start": {"type": "bool", "default": True},
-            "raise_inotify_limit": {"type": "bool", "default": True},
-            "kubeconfig": {"type": "str"},
-            # No secret, but far too long for the node's log.
-            "sources": {"type": "str", "no_log": True},
-            "credentials": {"type": "dict", "default": {}, "no_log": True},
-        },
-        supports_check_mode=True,
-    )
-    paths, settings = NodePaths(), Settings(**module.params["settings"])
+def check_paths(module: AnsibleModule, settings: Settings) -> None:
     for name, path in (
         ("burst_bin_dir", module.params["bin_dir"]),
         ("burst_metrics_dir", settings.metrics_dir or "/"),
@@ -178,25 +141,133 @@ def main() -> None:
                 msg=f"{name}: {path!r} goes into unit files, so it must be a plain absolute path"
             )
 
-    files, units = Files(module), Units(module)
-    triggers = [name for name in (PATH, TIMER, AGENT) if name in module.params["units"]]
+
+class Installation:
+    def __init__(self, module: AnsibleModule, paths: NodePaths, settings: Settings) -> None:
+        self._module, self._given, self._paths, self._settings = module, module.params, paths, settings
+        self._command = paths.at(os.path.join(module.params["bin_dir"], "cpuburst"))
+        self.files, self.units = Files(module), Units(module, paths)
+        self._pending = Pending(module, paths, systemd_runs=self.units.systemd_runs())
+        self.limit_changed = False
+
+    def require_consent(self) -> None:
+        risk = self._given["start"] and reload_risk(self._paths)
+        causes = risk and reload_causes(self.units, self._pending, self._wanted_units())
+        if not causes:
+            return
+        message = f"systemd must be reloaded for {', '.join(causes)}, and {risk}."
+        if not self._given["allow_daemon_reload"]:
+            message += (
+                " Without consent the run stops here. Move the pods that use GPUs off the node, or plan to"
+                " restart them, and run again with burst_allow_daemon_reload=true."
+            )
+            if not self._module.check_mode:
+                self._module.fail_json(msg=message)
+        self._module.warn(message)
+
+    def put_helper(self) -> None:
+        content = self._current_helper()
+        if content is None:
+            # The agent reads all else by itself, and a new one has to register with NRI again.
+            self._pending.add(AGENT)
+            content = artefact.build(base64.b64decode(self._given["sources"]))
+        self.files.put(self._command, content, 0o755, shown=False)
+
+    def put_configuration(self) -> None:
+        files, paths, settings = self.files, self._paths, self._settings
+        for path in CREDENTIAL_FILES:
+            secret = self._given["credentials"].get(path)
+            files.put(paths.at(path), secret and secret.encode(), 0o600, shown=False)
+        old_folder = settings_or_defaults(paths).metrics_dir
+        if old_folder and old_folder != settings.metrics_dir:
+            self._pending.add(OLD_METRICS_DIR, old_folder)
+            files.remove_metrics(old_folder)
+        document = {key: value for key, value in settings._asdict().items() if value}
+        files.put(paths.settings, json.dumps(document, indent=2).encode() + b"\n")
+        if not settings.api_server:
+            files.put(paths.live_metadata, None, shown=False)
+        if self._given["policy"] is not None:
+            files.put(paths.policy, self._given["policy"].encode())
+
+    def put_units(self) -> None:
+        raised = self._given["raise_inotify_limit"]
+        self.files.put(self._paths.at(inotify.SYSCTL_FILE), inotify.SYSCTL_TEXT if raised else None)
+        if self._given["units"].get(METRICS) and not self._module.check_mode:
+            os.makedirs(self._settings.metrics_dir, 0o755, exist_ok=True)
+        wanted = self._wanted_units()
+        write_units(self.files, self.units, self._pending, wanted)
+        if not self._given["start"]:
+            self.units.enable_offline(triggers_in(wanted))
+            return
+        if self._module.check_mode and self._current_helper() is None:
+            # In check mode, an earlier call has left no note.
+            self._pending.add(AGENT)
+        self.limit_changed = inotify.set_live_limit(self._module, self._paths, raised=raised)
+        start_units(self.units, self._pending, triggers_in(wanted))
+        # Until the reload, the old unit went on delivering there.
+        old_folder = self._pending.notes.get(OLD_METRICS_DIR, "")
+        if old_folder != self._settings.metrics_dir and not self._module.check_mode:
+            self.files.remove_metrics(old_folder)
+        self._pending.settle(OLD_METRICS_DIR)
+
+    def retire_unwanted_agent(self) -> None:
+        if not self._given["units"].get(AGENT) and os.path.exists(self.units.file(AGENT)):
+            self.units.retire([AGENT])
+
+    def _current_helper(self) -> bytes | None:
+        installed, sources = content_of(self._command), base64.b64decode(self._given["sources"])
+        return installed if installed is not None and artefact.is_built_from(installed, sources) else None
+
+    def _wanted_units(self) -> dict[str, bytes]:
+        texts = {name: text for name, text in self._given["units"].items() if text}
+        if METRICS in texts:
+            folder = self._settings.metrics_dir
+            owner = os.stat(folder if os.path.exists(folder) else "/")
+            texts[METRICS] += f"User={owner.st_uid}\nGroup={owner.st_gid}\n"
+        return {name: text.encode() for name, text in texts.items()}
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "step": {"type": "str", "default": "all", "choices": ["all", *STEPS]},
+            "bin_dir": {"type": "path", "required": True},
+            "policy": {"type": "raw"},
+            "settings": {"type": "dict", "required": True},
+            "units": {"type": "dict", "required": True},
+            "start": {"type": "bool", "default": True},
+            "raise_inotify_limit": {"type": "bool", "default": True},
+            "allow_daemon_reload": {"type": "bool", "default": True},
+            "kubeconfig": {"type": "str"},
+            # No secret, but far too long for the node's log.
+            "sources": {"type": "str", "no_log": True},
+            "credentials": {"type": "dict", "default": {}, "no_log": True},
+        },
+        supports_check_mode=True,
+    )
+    paths, settings = NodePaths(), Settings(**module.params["settings"])
+    check_paths(module, settings)
+    steps = STEPS if module.params["step"] == "all" else [module.params["step"]]
+    installation = Installation(module, paths, settings)
+    files, units = installation.files, installation.units
     try:
-        containers = (
-            containers_diff(module, paths, settings) if module._diff and module.params["start"] else []
-        )
-        if AGENT not in triggers and os.path.exists(f"{UNIT_DIR}/{AGENT}"):
-            units.retire([AGENT])
-        put_files(module, files, paths, settings)
+        # In every step, so that the first one stops a run that the last one could not finish.
+        installation.require_consent()
+        shows_containers = module._diff and module.params["start"] and "configuration" in steps
+        containers = containers_diff(module, paths, settings) if shows_containers else []
+        if "configuration" in steps or "units" in steps:
+            installation.retire_unwanted_agent()
+        # The helper goes first, so that no older one ever meets a newer policy.
+        if "helper" in steps:
+            installation.put_helper()
+        if "configuration" in steps:
+            installation.put_configuration()
+        if "units" in steps:
+            installation.put_units()
     except OSError as error:
         module.fail_json(msg=str(error), changed=bool(files.changed))
-    limit_changed = False
-    if module.params["start"]:
-        limit_changed = inotify.set_live_limit(module, paths, raised=module.params["raise_inotify_limit"])
-        start_units(units, triggers, files.changed)
-    else:
-        units.enable_offline(triggers)
     module.exit_json(
-        changed=bool(files.changed or units.actions or limit_changed),
+        changed=bool(files.changed or units.actions or installation.limit_changed),
         files=files.changed,
         systemctl=units.actions,
         diff=files.diffs + containers,

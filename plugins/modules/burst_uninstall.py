@@ -12,6 +12,15 @@ description:
   - Stops the triggers and the agent, puts live cgroups back, and removes the helper's files.
   - Needs no runtime and no valid policy. If a value cannot be put back, it fails and removes nothing.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: partial
+    details: Shows the files, and not the values that are put back.
 options:
   bin_dir:
     description: Where the command C(cpuburst) was installed.
@@ -21,6 +30,13 @@ options:
     description: Leave C(/etc/cpuburst/policy.json), because someone else writes it.
     type: bool
     default: false
+  allow_daemon_reload:
+    description:
+      - Consent to reload systemd where that can take NVIDIA GPUs from running containers.
+      - With V(false), everything is still undone and removed on such a node, and a warning takes the place
+        of the reload. The role passes V(false) by default.
+    type: bool
+    default: true
 """
 
 EXAMPLES = r"""
@@ -43,8 +59,9 @@ import shutil
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.provision import inotify
-from ..module_utils.provision.files import CREDENTIAL_FILES, UNIT_DIR, Files
+from ..module_utils.provision import inotify, pending
+from ..module_utils.provision.files import CREDENTIAL_FILES, Files
+from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.units import ALL_UNITS, Units
 
 
@@ -69,30 +86,47 @@ def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
     files.remove_metrics(settings.metrics_dir)
 
 
+def reload_if_allowed(module: AnsibleModule, paths: NodePaths, units: Units) -> None:
+    risk = reload_risk(paths)
+    if risk and not module.params["allow_daemon_reload"]:
+        module.warn(
+            f"systemd was not reloaded, as {risk}. The units are stopped and removed, and systemd forgets"
+            " them at its next reload or at boot."
+        )
+        return
+    if risk:
+        module.warn(f"systemd must be reloaded to forget the units, and {risk}.")
+    units.reload()
+
+
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "bin_dir": {"type": "path", "default": "/usr/local/bin"},
             "keep_policy": {"type": "bool", "default": False},
+            "allow_daemon_reload": {"type": "bool", "default": True},
         },
         supports_check_mode=True,
     )
-    paths, files, units = NodePaths(), Files(module), Units(module)
-    command = os.path.join(module.params["bin_dir"], "cpuburst")
+    paths = NodePaths()
+    files, units = Files(module), Units(module, paths)
+    command = paths.at(os.path.join(module.params["bin_dir"], "cpuburst"))
     units.retire(list(ALL_UNITS))
     if not module.check_mode and (os.path.exists(command) or os.path.exists(paths.record)):
         undo(module, paths, files)
 
     for name in ALL_UNITS:
-        files.put(f"{UNIT_DIR}/{name}", None)
-    if files.changed and os.path.isdir("/run/systemd/system"):
-        units.reload()
-    for path in (command, *CREDENTIAL_FILES):
+        files.put(units.file(name), None)
+    if files.changed and units.systemd_runs():
+        reload_if_allowed(module, paths, units)
+    for path in (command, *map(paths.at, CREDENTIAL_FILES)):
         files.put(path, None, shown=False)
-    for path in [paths.settings, inotify.SYSCTL_FILE] + [paths.policy] * (not module.params["keep_policy"]):
-        files.put(path, None)
+    files.put(paths.settings, None)
+    files.put(paths.at(inotify.SYSCTL_FILE), None)
+    if not module.params["keep_policy"]:
+        files.put(paths.policy, None)
     limit_changed = inotify.set_live_limit(module, paths, raised=False)
-    folders = [folder for folder in (paths.state_dir, paths.run_dir) if os.path.isdir(folder)]
+    folders = list(filter(os.path.isdir, (paths.state_dir, paths.run_dir, paths.at(pending.FOLDER))))
     if not module.check_mode:
         for folder in folders:
             shutil.rmtree(folder)

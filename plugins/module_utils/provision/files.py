@@ -11,6 +11,7 @@ from ansible.module_utils.basic import AnsibleModule
 UNIT_DIR = "/etc/systemd/system"
 CONFIG_DIR = "/etc/cpuburst"
 METRICS_FILE = "cpuburst.prom"
+OWNER = 0
 CREDENTIAL_FILES = tuple(
     f"{CONFIG_DIR}/api-{name}" for name in ("ca.pem", "client.pem", "client-key.pem", "token")
 )
@@ -34,7 +35,7 @@ class Files:
         """None removes the file. Content that is not `shown` stays out of the diff."""
         old = content_of(path)
         if old == content and (
-            old is None or (os.stat(path).st_mode & 0o7777, os.stat(path).st_uid) == (mode, 0)
+            old is None or (os.stat(path).st_mode & 0o7777, os.stat(path).st_uid) == (mode, OWNER)
         ):
             return
         self.changed.append(path)

@@ -13,6 +13,7 @@ burst_nri_max_delay: 30
 burst_nri_socket: /run/nri/nri.sock
 burst_kubelet_root: ""
 burst_raise_inotify_limit: true
+burst_allow_daemon_reload: false
 burst_start: true
 burst_bin_dir: /usr/local/bin
 burst_verify_timeout: 30

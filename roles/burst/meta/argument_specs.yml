@@ -77,6 +77,13 @@ argument_specs:
           - A node's containers can use that up, which stops the path unit.
         type: bool
         default: true
+      burst_allow_daemon_reload: &allow_daemon_reload
+        description:
+          - Consent to C(systemctl daemon-reload) on a node with NVIDIA's runtime or driver, where it can take GPUs
+            from running containers. It is needed only when a unit changes.
+          - Without it, installing stops before it changes anything, and uninstalling leaves the reload out.
+        type: bool
+        default: false
       burst_start:
         description:
           - With V(false), for an image build, the units are installed and enabled for the next boot.
@@ -102,4 +109,5 @@ argument_specs:
     author: The cpuburst maintainers
     options:
       burst_policy_manage: *policy_manage
+      burst_allow_daemon_reload: *allow_daemon_reload
       burst_bin_dir: *bin_dir

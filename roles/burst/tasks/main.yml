@@ -1,19 +1,33 @@
 ---
-- name: Provision the node
+- name: Check the policy
+  ansible.builtin.import_tasks: validate.yml
   when: burst_state == 'present'
   tags: [burst]
+
+- name: Check the node
+  ansible.builtin.import_role:
+    name: cpuburst.node.burst_preflight
+  when: burst_state == 'present' and burst_start | bool
+  tags: [burst]
+
+- name: Provision the node
+  when:
+    - burst_state == 'present'
+    - not burst_start | bool or ansible_facts.burst_preflight.verdict != 'unsupported'
+  tags: [burst]
   block:
-    - name: Check the policy
-      ansible.builtin.import_tasks: validate.yml
+    - name: Install the helper
+      ansible.builtin.import_tasks: install.yml
 
-    - name: Check the node
-      ansible.builtin.import_role:
-        name: cpuburst.node.burst_preflight
-      when: burst_start | bool
+    - name: Write the settings and the policy
+      ansible.builtin.import_tasks: configure.yml
 
-    - name: Install, apply and read back
-      ansible.builtin.import_tasks: present.yml
-      when: not burst_start | bool or ansible_facts.burst_preflight.verdict != 'unsupported'
+    - name: Install and start the units
+      ansible.builtin.import_tasks: units.yml
+
+    - name: Apply the policy and read it back
+      ansible.builtin.import_tasks: verify.yml
+      when: burst_start | bool and not ansible_check_mode
 
 - name: Undo and remove
   ansible.builtin.import_tasks: absent.yml

@@ -1,0 +1,246 @@
+"""When installing reloads systemd and restarts units, and what it asks first on a node with GPUs."""
+
+import itertools
+import shutil
+
+import pytest
+from ansible_collections.cpuburst.node.plugins.modules import burst_uninstall
+from install_fakes import AGENT, PATH, SERVICE, TIMER, UNITS, Interrupted, Machine, sources
+
+RELOAD = ("daemon-reload",)
+NEW_PATH_UNIT = UNITS | {PATH: "# new\n"}
+NO_AGENT = {name: text for name, text in UNITS.items() if name != AGENT}
+WAYS = {"at once": [{}], "in steps": [{"step": step} for step in ("helper", "configuration", "units")]}
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    return Machine(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def node(bare):
+    assert bare.install()["changed"]
+    bare.systemd.calls.clear()
+    bare.written.clear()
+    return bare
+
+
+@pytest.fixture(params=WAYS.values(), ids=WAYS)
+def install(request):
+    def run(machine, **options):
+        results = []
+        for step in request.param:
+            results.append(machine.install(**options, **step))
+            if results[-1]["failed"]:
+                break
+        return {
+            "changed": sum(result["changed"] for result in results),
+            "error": results[-1].get("msg"),
+            "warnings": [warning for result in results for warning in result["warnings"]],
+            "systemctl": [call for result in results for call in result.get("systemctl", [])],
+        }
+
+    return run
+
+
+def test_a_first_run_writes_the_helper_before_the_policy_and_a_second_changes_nothing(bare, install):
+    assert install(bare)["changed"]
+    assert [name for name in bare.written if name in ("cpuburst", "policy.json")] == [
+        "cpuburst",
+        "policy.json",
+    ]
+    assert bare.systemd.calls == [("enable", PATH, TIMER, AGENT), RELOAD, ("restart", PATH, TIMER, AGENT)]
+    before = bare.snapshot()
+    assert not install(bare)["changed"]
+    assert bare.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    ("change", "calls"),
+    [
+        ({"policy": '{"rules": []}'}, []),
+        ({"settings": {"nri_max_delay": "31"}}, []),
+        ({"units": UNITS | {SERVICE: "# new\n"}}, [RELOAD]),
+        ({"units": NEW_PATH_UNIT}, [RELOAD, ("restart", PATH)]),
+        ({"units": UNITS | {AGENT: "# new\n"}}, [RELOAD, ("restart", AGENT)]),
+    ],
+    ids=["policy", "setting", "oneshot", "path unit", "agent's unit"],
+)
+def test_a_change_is_one_changed_task_and_touches_only_its_unit(node, install, change, calls):
+    assert install(node, **change)["changed"] == 1
+    assert node.systemd.calls == calls
+
+
+def test_a_new_helper_restarts_the_agent_alone_as_check_mode_says(node, install):
+    assert install(node, sources=sources(2), check=True)["systemctl"] == [f"restart {AGENT}"]
+    install(node, sources=sources(2))
+    assert node.systemd.calls == [("restart", AGENT)]
+
+
+def test_a_stopped_unit_is_started(node, install):
+    del node.systemd.running[TIMER]
+    install(node)
+    assert node.systemd.calls == [("restart", TIMER)]
+
+
+def test_a_disabled_unit_is_enabled_once_and_without_a_reload(node, install):
+    node.systemd.link(TIMER).unlink()
+    node.systemd.file_states[TIMER] = "disabled"
+    assert install(node)["changed"]
+    assert not install(node)["changed"]
+    assert node.systemd.calls == [("enable", TIMER)]
+
+
+def test_enabling_someone_elses_unit_causes_no_reload_and_no_restart(node, install):
+    node.systemd.outdated = True
+    assert not install(node)["changed"]
+    assert node.systemd.calls == []
+
+
+def test_a_unit_file_with_the_wrong_mode_is_mended_without_a_reload(node, install):
+    (node.systemd.folder / AGENT).chmod(0o600)
+    assert install(node)["changed"]
+    assert node.systemd.calls == []
+
+
+def test_a_unit_that_systemd_has_yet_to_read_is_reloaded(node, install):
+    node.write(f"etc/systemd/system/{PATH}", NEW_PATH_UNIT[PATH])
+    install(node, units=NEW_PATH_UNIT)
+    assert node.systemd.calls == [RELOAD, ("restart", PATH)]
+
+
+def test_an_agent_that_is_no_longer_wanted_is_stopped_before_its_settings_change(node, install):
+    install(node, units=NO_AGENT, settings={"mode": "report"})
+    assert node.written["node.json"] == {PATH, TIMER}
+    assert node.systemd.load(AGENT) is None
+    assert not node.systemd.link(AGENT).is_symlink()
+
+
+def test_the_next_run_completes_one_that_was_interrupted_anywhere(node, install):
+    for version in itertools.count(2):
+        units = UNITS | {PATH: f"# {version}\n", SERVICE: f"# {version}\n"}
+        # So that systemd itself cannot tell which unit changed.
+        node.systemd.outdated = True
+        node.changes_left = version - 2
+        try:
+            install(node, units=units, sources=sources(version))
+            break
+        except Interrupted:
+            install(node, units=units, sources=sources(version))
+        assert node.systemd.load(SERVICE) == units[SERVICE]
+        assert node.systemd.running[PATH][0] == units[PATH]
+        assert node.systemd.running[AGENT][1] == f"VERSION = {version}\n".encode()
+        assert not install(node, units=units, sources=sources(version))["changed"]
+    assert version > 8
+
+
+def test_metrics_that_the_old_unit_delivers_between_the_steps_are_removed(bare):
+    def settings(folder):
+        units = UNITS | {"cpuburst-metrics.service": f"# {folder}\n"}
+        return {"settings": {"metrics_dir": str(bare.root / folder)}, "units": units}
+
+    bare.install(**settings("old"))
+    bare.install(**settings("new"), step="configuration")
+    bare.write("old/cpuburst.prom")
+    bare.install(**settings("new"), step="units")
+    assert list((bare.root / "old").iterdir()) == []
+    assert not bare.install(**settings("new"))["changed"]
+
+
+def test_check_mode_on_a_bare_node_changes_nothing(bare, install):
+    before = bare.snapshot()
+    assert "daemon-reload" in install(bare, check=True)["systemctl"]
+    assert bare.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        "usr/bin/nvidia-container-runtime",
+        "usr/bin/nvidia-container-runtime-hook",
+        "usr/local/nvidia/toolkit/nvidia-container-runtime",
+        "proc/driver/nvidia/version",
+    ],
+)
+def test_without_consent_a_gpu_node_is_left_as_it_is(node, install, sign):
+    node.add_gpus(sign)
+    before = node.snapshot()
+    change = {"units": NO_AGENT | {PATH: "# new\n"}, "sources": sources(2), "policy": '{"rules": []}'}
+    error = install(node, **change, allow_daemon_reload=False)["error"]
+    assert all(part in error for part in (sign, PATH, AGENT, "burst_allow_daemon_reload=true"))
+    assert node.snapshot() == before
+
+
+def test_a_first_install_asks_too(bare, install):
+    bare.add_gpus()
+    before = bare.snapshot()
+    units = UNITS | {"cpuburst-metrics.service": "# metrics\n"}
+    settings = {"metrics_dir": str(bare.root / "metrics")}
+    assert "GPUs" in install(bare, units=units, settings=settings, allow_daemon_reload=False)["error"]
+    assert bare.snapshot() == before
+
+
+@pytest.mark.parametrize("consent", [False, True])
+def test_check_mode_warns_on_a_gpu_node(node, install, consent):
+    node.add_gpus()
+    result = install(node, units=NEW_PATH_UNIT, check=True, allow_daemon_reload=consent)
+    assert (result["error"], result["changed"]) == (None, 1)
+    (warning,) = set(result["warnings"])
+    assert "GPUs" in warning
+    assert ("burst_allow_daemon_reload=true" in warning) != consent
+
+
+@pytest.mark.parametrize("consent", [{"allow_daemon_reload": True}, {}], ids=["given", "module's default"])
+def test_with_consent_a_gpu_node_is_reloaded(node, install, consent):
+    node.add_gpus()
+    assert install(node, units=NEW_PATH_UNIT, **consent)["error"] is None
+    assert RELOAD in node.systemd.calls
+
+
+def test_a_new_policy_and_helper_need_no_consent(node, install):
+    node.add_gpus()
+    result = install(node, policy='{"rules": []}', sources=sources(2), allow_daemon_reload=False)
+    assert (result["error"], result["warnings"]) == (None, [])
+    assert node.systemd.calls == [("restart", AGENT)]
+
+
+@pytest.mark.parametrize("missing", ["proc/77/cgroup", "usr/bin/nvidia-container-runtime"])
+def test_no_consent_is_needed_without_containers_or_without_nvidia(bare, install, missing):
+    bare.add_gpus()
+    (bare.root / missing).unlink()
+    result = install(bare, allow_daemon_reload=False)
+    assert (result["error"], result["warnings"]) == (None, [])
+    assert RELOAD in bare.systemd.calls
+
+
+def test_an_image_build_needs_no_consent_and_leaves_nothing_in_run(bare, install):
+    bare.add_gpus()
+    shutil.rmtree(bare.root / "run")
+    assert install(bare, start=False, allow_daemon_reload=False)["error"] is None
+    assert bare.systemd.calls == [("enable", PATH, TIMER, AGENT)]
+    assert not (bare.root / "run").exists()
+
+
+def test_what_was_installed_without_starting_is_taken_up_by_the_next_run(node, install):
+    install(node, units=NEW_PATH_UNIT, sources=sources(2), start=False)
+    assert node.systemd.calls == []
+    install(node, units=NEW_PATH_UNIT, sources=sources(2))
+    assert node.systemd.calls == [RELOAD, ("restart", PATH, AGENT)]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "consent", "reloads"), [(False, False, True), (True, False, False), (True, True, True)]
+)
+def test_uninstall_always_removes_and_reloads_only_where_it_may(node, monkeypatch, gpus, consent, reloads):
+    undone = []
+    monkeypatch.setattr(burst_uninstall, "undo", lambda *arguments: undone.append(True))
+    node.install(units=NEW_PATH_UNIT, start=False)
+    if gpus:
+        node.add_gpus()
+    result = node.uninstall(allow_daemon_reload=consent)
+    assert (result["failed"], undone, node.systemd.running) == (False, [True], {})
+    assert list(node.root.rglob("*cpuburst*")) == []
+    assert (RELOAD in node.systemd.calls) == reloads
+    assert any("was not reloaded" in warning for warning in result["warnings"]) != reloads
+    assert not node.uninstall(allow_daemon_reload=consent)["changed"]
