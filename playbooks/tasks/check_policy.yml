@@ -7,6 +7,8 @@
     mode: "{{ burst_mode | default(omit) }}"
     agent_enabled: "{{ burst_agent_enabled | default(omit) }}"
     kubeconfig: "{{ burst_kubeconfig | default(omit) }}"
+    nri: "{{ burst_nri | default(omit) }}"
+    nri_max_delay: "{{ burst_nri_max_delay | default(omit) }}"
     runtime_endpoint: "{{ burst_runtime_endpoint | default(omit) }}"
   when: burst_state | default('present') != 'absent'
   register: cpuburst_check_result

@@ -12,6 +12,10 @@ description:
   - Reads the node's kernel, cgroups, kubelet and runtime, and judges them against a policy. Changes nothing.
   - The fact is what C(cpuburst preflight --json) prints.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+  - cpuburst.node.attributes.read_only
 options:
   policy:
     description: The policy to judge by. By default the node's own, or else one that needs burst.
@@ -20,6 +24,12 @@ options:
     description: The CRI socket, as C(unix:///path), if it is not found by itself.
     type: str
     default: ""
+  nri:
+    description:
+      - When the agent is to register with NRI. With V(off), NRI does not count as a signal of resizes.
+      - By default the node's own setting, or else V(auto).
+    type: str
+    choices: [auto, always, "off"]
   nri_socket:
     description: Where the runtime's NRI socket is, if it is on.
     type: path
@@ -74,6 +84,7 @@ def examine(module: AnsibleModule) -> dict[str, Any]:
 
     paths, given = NodePaths(), module.params
     settings = settings_or_defaults(paths)
+    settings = settings._replace(nri=given["nri"] or settings.nri)
     try:
         node = Node(
             paths,
@@ -95,6 +106,7 @@ def main() -> None:
         argument_spec={
             "policy": {"type": "json"},
             "runtime_endpoint": {"type": "str", "default": ""},
+            "nri": {"type": "str", "choices": ["auto", "always", "off"]},
             "nri_socket": {"type": "path", "default": "/run/nri/nri.sock"},
         },
         supports_check_mode=True,

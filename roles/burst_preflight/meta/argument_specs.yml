@@ -21,6 +21,10 @@ argument_specs:
       burst_preflight_runtime_endpoint:
         description: The CRI socket; C(burst_runtime_endpoint) by default.
         type: str
+      burst_preflight_nri:
+        description: V(auto), V(always) or V(off); C(burst_nri) by default, or else the node's own setting.
+        # YAML reads a bare off as false.
+        type: raw
       burst_preflight_nri_socket:
         description: The NRI socket; C(burst_nri_socket) by default.
         type: str

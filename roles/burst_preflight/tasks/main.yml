@@ -3,6 +3,7 @@
   cpuburst.node.burst_facts:
     policy: "{{ burst_preflight_policy | default(omit, true) }}"
     runtime_endpoint: "{{ burst_preflight_runtime_endpoint }}"
+    nri: "{{ omit if burst_preflight_nri == '' else burst_preflight_nri }}"
     nri_socket: "{{ burst_preflight_nri_socket }}"
   tags: [burst_preflight]
 

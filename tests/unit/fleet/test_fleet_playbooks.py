@@ -1,5 +1,6 @@
 """The playbooks as an operator runs them, with Ansible's default output. No module runs on this machine."""
 
+import ast
 import json
 import os
 import re
@@ -9,9 +10,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base import paths
+from ansible_collections.cpuburst.node.plugins.modules import burst_facts, burst_install
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
 from cpuburst.cli.main import main
 from fakes.node import FakeNode
+from install_fakes import AGENT, Machine
 
 POLICY = {"rules": [{"name": "prod", "match": {"namespaces": "prod"}}]}
 HOSTILE = "{{ 6 * 7 }}\x1b[2J"
@@ -28,6 +32,23 @@ class Fleet:
         """A host whose Python prints this for every module."""
         (self.folder / f"{name}.json").write_text(json.dumps(result))
         return self._local(self._script(name, f"cat '{self.folder}/{name}.json'"))
+
+    def recording(self, name, result):
+        """As `answering`, and `calls` then gives each module that was sent, with its arguments."""
+        host = self.answering(name, result)
+        self._script(name, f"cat \"$1\" >>'{self.folder}/{name}.sent'; cat '{self.folder}/{name}.json'")
+        return host
+
+    def calls(self, name):
+        sent = re.findall(r"""'\{"ANSIBLE_MODULE_ARGS".*'""", (self.folder / f"{name}.sent").read_text())
+        calls = [json.loads(ast.literal_eval(text))["ANSIBLE_MODULE_ARGS"] for text in sent]
+        return [
+            (
+                call["_ansible_module_name"].removeprefix("cpuburst.node."),
+                {key: value for key, value in call.items() if not key.startswith("_ansible")},
+            )
+            for call in calls
+        ]
 
     def without_sudo(self):
         sudo = self._script("sudo", "echo 'sudo: a password is required' >&2; exit 1")
@@ -228,3 +249,81 @@ def test_site_stops_after_a_batch_with_a_host_that_does_not_answer(fleet):
     assert code != 0
     assert "these hosts failed or do not answer: silent." in output
     assert "ok: [later]" not in output.partition("PLAY [Provision")[2]
+
+
+def test_site_installs_in_three_named_steps_and_passes_consent_on(fleet, facts_of, monkeypatch):
+    answer = facts_of() | {"summary": "fine"}
+    hosts = {
+        "asks": fleet.recording("asks", answer),
+        "may": fleet.recording("may", answer) | {"burst_allow_daemon_reload": True, "burst_mode": "report"},
+        "gone": fleet.recording("gone", answer) | {"burst_state": "absent"},
+    }
+    variables = {"burst_policy": POLICY, "cpuburst_manage_nri": False, "cpuburst_serial": 3}
+    code, output, _report = fleet.run("site", hosts, "-e", json.dumps(variables))
+    assert code == 0
+    assert re.search("Install the helper].*the settings and the policy].*the systemd units]", output, re.S)
+    assert [name for name, _ in fleet.calls("asks")] == [
+        "burst_facts",
+        *["burst_install"] * 3,
+        "burst_verify",
+    ]
+    assert fleet.calls("gone")[0][1]["allow_daemon_reload"] is False
+
+    node = Machine(fleet.folder / "node", monkeypatch)
+    node.add_gpus()
+    assert "burst_allow_daemon_reload=true" in node.run(burst_install, fleet.calls("asks")[1][1])["msg"]
+    for _name, arguments in fleet.calls("may")[1:4]:
+        assert node.run(burst_install, arguments)["changed"]
+    assert json.loads((node.root / "etc/cpuburst/policy.json").read_text()) == POLICY
+    assert sorted(node.systemd.running) == ["cpuburst.path", "cpuburst.timer"]
+    assert node.systemd.on_disk("cpuburst.timer").endswith("WantedBy=timers.target\n")
+    assert node.systemd.on_disk(AGENT) is None
+
+
+@pytest.mark.parametrize("playbook", ["site", "survey"])
+def test_preflight_counts_on_nri_unless_burst_nri_is_off(fleet, facts_of, monkeypatch, playbook):
+    spellings = {"default": "", "bare": "burst_nri: off", "quoted": "burst_nri: 'off'"}
+    (fleet.folder / "host_vars").mkdir()
+    for name, line in spellings.items():
+        (fleet.folder / f"host_vars/{name}.yml").write_text(line)
+    hosts = {name: fleet.recording(name, facts_of() | {"summary": "fine"}) for name in spellings}
+    variables = {"burst_policy": POLICY, "cpuburst_manage_nri": False, "cpuburst_serial": 3}
+    assert fleet.run(playbook, hosts, "-e", json.dumps(variables))[0] == 0
+
+    machine, real_paths = Machine(fleet.folder / "node", monkeypatch), paths.NodePaths
+    with FakeNode() as node:
+        node.cri.version = "2.1.9"
+        node.write("run/nri/nri.sock", "")
+        monkeypatch.setattr(paths, "NodePaths", lambda: real_paths(str(node.root)))
+        facts = [machine.run(burst_facts, fleet.calls(name)[0][1])["ansible_facts"] for name in hosts]
+    assert [each["burst_preflight"]["resize_signals"]["nri"] for each in facts] == [True, False, False]
+    if playbook == "site":
+        assert [fleet.calls(name)[2][1]["settings"]["nri"] for name in hosts] == ["auto", "off", "off"]
+
+
+@pytest.mark.parametrize("playbook", ["site", "validate"])
+def test_a_bad_nri_setting_is_named_before_any_connection(fleet, playbook):
+    settings = {
+        "bare-on": {"burst_nri": True},
+        "typo": {"burst_nri": "alway"},
+        "negative": {"burst_nri_max_delay": -1},
+        "unit": {"burst_nri_max_delay": "30s"},
+    }
+    hosts = {name: fleet.unreachable | each for name, each in settings.items()}
+    code, output, _report = fleet.run(playbook, hosts, "-e", json.dumps({"burst_policy": POLICY}))
+    assert code == 2
+    for message in (
+        "burst_nri: must be auto, always or off, not true",
+        "burst_nri: must be auto, always or off, not 'alway'",
+        "burst_nri_max_delay: must be a whole number of seconds, not -1",
+        "burst_nri_max_delay: must be a whole number of seconds, not '30s'",
+    ):
+        assert message in output
+    assert "unreachable=1" not in output
+
+
+def test_validate_takes_a_bare_off(fleet):
+    (fleet.folder / "vars.yml").write_text("burst_nri: off\nburst_nri_max_delay: 0\n")
+    hosts = {"node": fleet.unreachable | {"burst_policy": POLICY}}
+    code, _output, report = fleet.run("validate", hosts, "-e", "@vars.yml")
+    assert (code, report["hosts"][0]["result"]) == (0, "valid")
