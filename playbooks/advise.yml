@@ -13,7 +13,7 @@
         output: "{{ cpuburst_advise_output | default(omit) }}"
         baseline: "{{ cpuburst_advise_baseline | default(omit) }}"
         exclude_namespaces: "{{ cpuburst_advise_exclude_namespaces | default(omit) }}"
-      register: cpuburst_advise_checked
+      register: _cpuburst_advise_checked
       run_once: true
 
     # A host that fails is a row in the report.
@@ -27,49 +27,49 @@
             # In memory, so that even an interrupted run leaves nothing on disk.
             path: "{{ cpuburst_advise_root | default('') }}/run"
             prefix: cpuburst-advise-
-          register: cpuburst_advise_scratch
+          register: _cpuburst_advise_scratch
           changed_when: false
 
         - name: Start sampling in the background, which frees the fork for the next node
           cpuburst.node.advise_sample:
-            duration: "{{ cpuburst_advise_checked.settings.seconds }}s"
+            duration: "{{ _cpuburst_advise_checked.settings.seconds }}s"
             runtime_endpoint: "{{ cpuburst_advise_runtime_endpoint | default(burst_runtime_endpoint) | default('') }}"
             root: "{{ cpuburst_advise_root | default(omit) }}"
-          async: "{{ cpuburst_advise_checked.settings.seconds + 300 }}"
+          async: "{{ _cpuburst_advise_checked.settings.seconds + 300 }}"
           poll: 0
           vars:
-            ansible_async_dir: "{{ cpuburst_advise_scratch.path }}"
-          register: cpuburst_advise_job
+            ansible_async_dir: "{{ _cpuburst_advise_scratch.path }}"
+          register: _cpuburst_advise_job
           changed_when: false
-          when: cpuburst_advise_scratch.path is defined
+          when: _cpuburst_advise_scratch.path is defined
 
         - name: Wait while the nodes sample
           ansible.builtin.pause:
-            seconds: "{{ cpuburst_advise_checked.settings.seconds }}"
+            seconds: "{{ _cpuburst_advise_checked.settings.seconds }}"
 
         - name: Collect the sample
           ansible.builtin.async_status:
-            jid: "{{ cpuburst_advise_job.ansible_job_id }}"
+            jid: "{{ _cpuburst_advise_job.ansible_job_id }}"
           vars:
-            ansible_async_dir: "{{ cpuburst_advise_scratch.path }}"
-          register: cpuburst_advise_result
-          until: cpuburst_advise_result.finished | default(true) | bool
+            ansible_async_dir: "{{ _cpuburst_advise_scratch.path }}"
+          register: _cpuburst_advise_result
+          until: _cpuburst_advise_result.finished | default(true) | bool
           retries: 100
           delay: 3
-          when: cpuburst_advise_job.ansible_job_id is defined
+          when: _cpuburst_advise_job.ansible_job_id is defined
 
         - name: Remove the folder
           ansible.builtin.file:
-            path: "{{ cpuburst_advise_scratch.path }}"
+            path: "{{ _cpuburst_advise_scratch.path }}"
             state: absent
           changed_when: false
-          when: cpuburst_advise_scratch.path is defined
+          when: _cpuburst_advise_scratch.path is defined
 
     - name: Write the policy and the report  # noqa: run-once[task]
       cpuburst.node.advise_report:
-        settings: "{{ cpuburst_advise_checked.settings }}"
+        settings: "{{ _cpuburst_advise_checked.settings }}"
         hosts: "{{ ansible_play_hosts_all }}"
-        registered: [cpuburst_advise_scratch, cpuburst_advise_job, cpuburst_advise_result]
+        registered: [_cpuburst_advise_scratch, _cpuburst_advise_job, _cpuburst_advise_result]
       register: cpuburst_advise_report
       run_once: true
 

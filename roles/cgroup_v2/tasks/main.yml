@@ -21,20 +21,20 @@
     - name: Set the kernel argument for the next boot
       cpuburst.node.cgroup_v2_boot:
         state: "{{ cgroup_v2_state }}"
-      register: cgroup_v2_boot
+      register: _cgroup_v2_boot
 
     - name: Set cgroup_v2_status
       ansible.builtin.set_fact:
         cgroup_v2_status:
-          mode: "{{ cgroup_v2_boot.mode }}"
-          reboot_pending: "{{ cgroup_v2_boot.reboot_pending }}"
-          drained: "{{ cgroup_v2_boot.drained }}"
+          mode: "{{ _cgroup_v2_boot.mode }}"
+          reboot_pending: "{{ _cgroup_v2_boot.reboot_pending }}"
+          drained: "{{ _cgroup_v2_boot.drained }}"
 
     - name: Drain, reboot, verify and uncordon
       ansible.builtin.import_tasks: reboot.yml
       when:
         - cgroup_v2_reboot | bool
-        - cgroup_v2_boot.reboot_pending or cgroup_v2_boot.drained
+        - _cgroup_v2_boot.reboot_pending or _cgroup_v2_boot.drained
 
     - name: Show the result
       ansible.builtin.debug:
@@ -42,4 +42,4 @@
           cgroup mode {{ cgroup_v2_status.mode }}{{
           ', reboot pending' if cgroup_v2_status.reboot_pending else '' }}{{
           ', left drained by an earlier run' if cgroup_v2_status.drained else '' }}.
-          {{ cgroup_v2_boot.msg if cgroup_v2_status.mode == cgroup_v2_boot.mode else '' }}
+          {{ _cgroup_v2_boot.msg if cgroup_v2_status.mode == _cgroup_v2_boot.mode else '' }}

@@ -1,11 +1,11 @@
 ---
 - name: Take the node out of service
-  when: cgroup_v2_boot.reboot_pending and not ansible_check_mode
+  when: _cgroup_v2_boot.reboot_pending and not ansible_check_mode
   block:
     - name: Note the drain, so that the next run finishes one that is cut short
       ansible.builtin.copy:
-        dest: "{{ cgroup_v2_boot.drained_file }}"
-        content: "{{ 'kubelet' if cgroup_v2_boot.kubelet else 'no kubelet' }}"
+        dest: "{{ _cgroup_v2_boot.drained_file }}"
+        content: "{{ 'kubelet' if _cgroup_v2_boot.kubelet else 'no kubelet' }}"
         mode: "0644"
 
     - name: Run the drain tasks
@@ -19,7 +19,7 @@
 - name: Reboot
   ansible.builtin.reboot:
     reboot_timeout: "{{ cgroup_v2_reboot_timeout }}"
-  when: cgroup_v2_boot.reboot_pending
+  when: _cgroup_v2_boot.reboot_pending
 
 - name: Put the node back in service
   when: not ansible_check_mode
@@ -27,9 +27,9 @@
     - name: Verify the mounts, and that kubelet is back
       cpuburst.node.cgroup_v2_verify:
         state: "{{ cgroup_v2_state }}"
-        kubelet: "{{ cgroup_v2_boot.kubelet }}"
+        kubelet: "{{ _cgroup_v2_boot.kubelet }}"
         timeout: "{{ cgroup_v2_reboot_timeout }}"
-      register: cgroup_v2_verified
+      register: _cgroup_v2_verified
 
     - name: Run the uncordon tasks
       ansible.builtin.include_tasks:
@@ -39,12 +39,12 @@
 
     - name: Remove the note of the drain
       ansible.builtin.file:
-        path: "{{ cgroup_v2_boot.drained_file }}"
+        path: "{{ _cgroup_v2_boot.drained_file }}"
         state: absent
 
     - name: Update cgroup_v2_status
       ansible.builtin.set_fact:
         cgroup_v2_status:
-          mode: "{{ cgroup_v2_verified.mode }}"
+          mode: "{{ _cgroup_v2_verified.mode }}"
           reboot_pending: false
           drained: false

@@ -9,9 +9,9 @@
         restart_timeout: "{{ containerd_nri_restart_timeout }}"
         required: "{{ containerd_nri_required }}"
         runtime_endpoint: "{{ containerd_nri_runtime_endpoint }}"
-      register: containerd_nri_result
+      register: _containerd_nri_result
   always:
     - name: Set containerd_nri_status
       ansible.builtin.set_fact:
-        containerd_nri_status: "{{ containerd_nri_result.status }}"
-      when: containerd_nri_result.status is defined
+        containerd_nri_status: "{{ _containerd_nri_result.status }}"
+      when: _containerd_nri_result.status is defined
