@@ -12,6 +12,15 @@ description:
   - Groups containers by workload, and writes C(advice.json), C(burst_policy.yml) and C(report.html).
   - Runs on the controller, and writes there in check mode too. Fails if no node was sampled.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.controller
+attributes:
+  check_mode:
+    support: partial
+    details: It writes its files on the controller in check mode too.
+  diff_mode:
+    support: none
 options:
   settings:
     description: What M(cpuburst.node.advise_settings) returned.

@@ -12,6 +12,10 @@ description:
   - Reads the counters of every container and pod ten times a second.
   - Needs no installation, and changes nothing.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+  - cpuburst.node.attributes.read_only
 options:
   duration:
     description: How long to sample, from V(5s) to V(30m).

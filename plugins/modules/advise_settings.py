@@ -12,6 +12,10 @@ description:
   - Runs on the controller, connects to nothing and writes nothing.
   - Relative paths start at the folder in which Ansible was started.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.controller
+  - cpuburst.node.attributes.read_only
 options:
   duration:
     description: How long to sample, from V(5s) to V(30m).

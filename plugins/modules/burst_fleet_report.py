@@ -15,6 +15,15 @@ description:
     from M(cpuburst.node.burst_status).
   - It fails on an invalid policy with O(kind=validate), and on drift with O(kind=status).
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.controller
+attributes:
+  check_mode:
+    support: partial
+    details: It writes O(json_file) on the controller in check mode too.
+  diff_mode:
+    support: none
 options:
   kind:
     description: Which report.

@@ -12,6 +12,10 @@ description:
   - Runs the helper's own parser on the policy, and checks that the other settings fit it.
   - Connects to nothing. A failure names the place and the cause.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.controller
+  - cpuburst.node.attributes.read_only
 options:
   policy:
     description: The policy, as a map or as JSON text. It is an error to leave it out while O(managed=true).

@@ -12,6 +12,10 @@ description:
   - Runs C(cpuburst status) and looks at the triggers. Changes nothing, and starts no pass.
   - A fault is returned, not failed on, and only if it is there at every look until O(timeout).
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+  - cpuburst.node.attributes.read_only
 options:
   bin_dir:
     description: Where the command C(cpuburst) is.

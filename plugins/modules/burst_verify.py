@@ -13,6 +13,15 @@ description:
   - Fails if the same fault is there at every look until O(timeout), so pods that come and go do not fail it.
   - Never reports a change, as the node's triggers do the same work all the time.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: none
+    details: It runs a real pass, so it is skipped in check mode.
+  diff_mode:
+    support: none
 options:
   agent:
     description: Whether the agent must be running.

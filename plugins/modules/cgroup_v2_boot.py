@@ -14,19 +14,21 @@ description:
   - Changes nothing on a node that is on cgroup v2. Fails where the kernel or systemd is too old, or the boot
     loader is unknown.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+    details: Shows the cgroup mode of the next boot.
 options:
   state:
     description: V(absent) takes back this module's own change, and nothing else.
     type: str
     choices: [present, absent]
     default: present
-attributes:
-  check_mode:
-    description: Says what would change.
-    support: full
-  diff_mode:
-    description: Shows the cgroup mode of the next boot.
-    support: full
 seealso:
   - module: cpuburst.node.cgroup_v2_verify
 """

@@ -12,6 +12,10 @@ description:
   - Fails unless the node is in the wanted mode, on cgroup v2 with the controllers cpu and memory.
     Changes nothing.
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+  - cpuburst.node.attributes.read_only
 options:
   state:
     description: V(present) wants cgroup v2, V(absent) any other mode.

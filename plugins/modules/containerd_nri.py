@@ -12,6 +12,16 @@ description:
   - Where NRI cannot or should not be used, it warns and changes nothing.
 version_added: 0.1.0
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: full
+    details: Says what would be edited and restarted.
+  diff_mode:
+    support: full
+    details: Shows the settings that change, and no line of the file.
 options:
   state:
     description: V(absent) takes back our own edit, and nothing else.
@@ -33,13 +43,6 @@ options:
   runtime_endpoint:
     description: The CRI socket, such as V(unix:///run/containerd/containerd.sock). By default, kubelet's.
     type: str
-attributes:
-  check_mode:
-    description: Says what would be edited and restarted.
-    support: full
-  diff_mode:
-    description: Shows the settings that change, and no line of the file.
-    support: full
 """
 
 EXAMPLES = r"""

@@ -13,6 +13,15 @@ description:
     would be useless or harmful.
 version_added: 0.1.0
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: full
+  diff_mode:
+    support: full
+    details: Shows the settings that change, and no line of the file.
 options:
   path:
     description: The config file. A missing file is created if it has to be; a symlink is followed.
@@ -28,13 +37,6 @@ options:
     type: str
     choices: [present, absent]
     default: present
-attributes:
-  check_mode:
-    description: Says what would change.
-    support: full
-  diff_mode:
-    description: Shows the settings that change, and no line of the file.
-    support: full
 seealso:
   - module: cpuburst.node.containerd_nri
 """

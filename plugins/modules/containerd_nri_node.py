@@ -11,6 +11,15 @@ description:
   - Request and reply are masked, so that no log shows the content of a config file.
 version_added: 0.1.0
 author: The cpuburst maintainers (@cpuburst)
+extends_documentation_fragment:
+  - cpuburst.node.attributes
+  - cpuburst.node.attributes.node
+attributes:
+  check_mode:
+    support: partial
+    details: It does what it is asked. Its callers ask for no change in check mode.
+  diff_mode:
+    support: none
 options:
   operation:
     description: What to do.

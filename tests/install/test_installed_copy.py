@@ -53,6 +53,13 @@ def test_ansible_doc_shows_every_plugin(controller, folder):
     assert all(plugin["doc"]["description"] and plugin["examples"] for plugin in plugins.values())
 
 
+def test_every_module_declares_its_attributes(controller):
+    for name, module in documentation(controller, "module").items():
+        attributes = module["doc"]["attributes"]
+        assert set(attributes) == {"check_mode", "diff_mode", "platform"}, name
+        assert all(each["description"] and each["support"] for each in attributes.values()), name
+
+
 def test_every_action_plugin_has_a_module_that_documents_it():
     assert names_in("plugins/action/*.py") <= names_in("plugins/modules/*.py")
 
