@@ -8,7 +8,7 @@ from lab import paths, pythons
 from lab.commands import progress
 
 # These need no Ansible, which does not run on the oldest Python.
-FOLDERS = ("advice", "agent", "cli", "host", "policy", "reconcile", "runtime")
+FOLDERS = ("advice", "agent", "cli", "core", "host", "policy", "reconcile", "runtime")
 REQUIREMENTS = ("pytest", "hypothesis", "grpcio", "grpcio-tools", "protobuf")
 
 

@@ -17,7 +17,7 @@ def stopping(node, cluster):
     journal = Journal(node)
     spec = {"terminationGracePeriodSeconds": 3600}
     pod = cluster.pod("stubborn", command="trap '' TERM; sleep 9999", spec=spec)
-    pod.delete(wait=False)
+    cluster.kubectl("delete", "pod", "stubborn", "--wait=false")
     wait_for(lambda: "with signal terminated" in journal.read("--unit=containerd"), what="the stop to begin")
     yield pod
     end_stop(cluster)

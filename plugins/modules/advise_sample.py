@@ -58,15 +58,15 @@ def sample(module: AnsibleModule) -> dict[str, Any]:
     from ..module_utils.cpuburst.advice.sampler import sample_node
     from ..module_utils.cpuburst.base.errors import CpuburstError
     from ..module_utils.cpuburst.base.paths import NodePaths
+    from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
-    from ..module_utils.cpuburst.reconcile.node import Node
 
     paths, given = NodePaths(module.params["root"]), module.params
     settings = settings_or_defaults(paths)
     if given["runtime_endpoint"]:
         settings = settings._replace(runtime_endpoint=given["runtime_endpoint"])
     try:
-        advice = sample_node(Node(paths, settings=settings), parse_duration(given["duration"], "duration"))
+        advice = sample_node(Observer(paths, settings), parse_duration(given["duration"], "duration"))
     except (CpuburstError, OSError) as error:
         module.fail_json(msg=str(error))
     return advice

@@ -76,9 +76,10 @@ def examine(module: AnsibleModule) -> dict[str, Any]:
     # The helper cannot even be imported before Python 3.9.
     from ..module_utils.cpuburst.base.errors import BadInput, CpuburstError
     from ..module_utils.cpuburst.base.paths import NodePaths
+    from ..module_utils.cpuburst.node.observer import Observer
+    from ..module_utils.cpuburst.node.policy_store import PolicyStore
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.policy.parse import load_policy
-    from ..module_utils.cpuburst.reconcile.node import Node
     from ..module_utils.cpuburst.status.preflight import gather_facts
     from ..module_utils.cpuburst.status.verdict import judge
 
@@ -86,7 +87,7 @@ def examine(module: AnsibleModule) -> dict[str, Any]:
     settings = settings_or_defaults(paths)
     settings = settings._replace(nri=given["nri"] or settings.nri)
     try:
-        node = Node(
+        observer = Observer(
             paths,
             settings=settings._replace(
                 runtime_endpoint=given["runtime_endpoint"], nri_socket=given["nri_socket"]
@@ -94,8 +95,8 @@ def examine(module: AnsibleModule) -> dict[str, Any]:
         )
         policy = load_policy(given["policy"].encode()) if given["policy"] else None
         with contextlib.suppress(BadInput):
-            policy = policy or node.policies.load().policy
-        facts = gather_facts(node)
+            policy = policy or PolicyStore(paths).load().policy
+        facts = gather_facts(observer)
     except (CpuburstError, OSError) as error:
         module.fail_json(msg=str(error))
     return {**facts, **judge(facts, policy)}

@@ -102,8 +102,9 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.errors import CpuburstError
 from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.engine.reconciler import Reconciler
+from ..module_utils.cpuburst.node.observer import Observer
 from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
-from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.status.render import burst_diff
 from ..module_utils.cpuburst.status.report import node_report
 from ..module_utils.provision import artefact, inotify
@@ -123,7 +124,8 @@ def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings)
         with open(policy_file, "w", encoding="utf-8") as file:
             file.write(module.params["policy"])
     try:
-        before, after = burst_diff(node_report(Node(paths, policy_file, settings=settings))["containers"])
+        report = node_report(Reconciler(Observer(paths, settings), policy_file))
+        before, after = burst_diff(report["containers"])
     except CpuburstError as error:
         module.warn(f"The diff shows no containers: {error}")
         return []

@@ -68,13 +68,19 @@ from ..module_utils.provision.units import ALL_UNITS, Units
 def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
     # Imported late: a node whose Python is too old for the helper has nothing to undo, and must not fail.
     from ..module_utils.cpuburst.base.errors import CpuburstError
+    from ..module_utils.cpuburst.base.journal import copy_to_journal
+    from ..module_utils.cpuburst.engine import wording
+    from ..module_utils.cpuburst.engine.reconciler import Reconciler
+    from ..module_utils.cpuburst.engine.undo import undo as undo_cgroups
+    from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
-    from ..module_utils.cpuburst.reconcile.node import Node
-    from ..module_utils.cpuburst.reconcile.switch import undo_everything
 
     settings = settings_or_defaults(paths)
     try:
-        failures = undo_everything(Node(paths, settings=settings))
+        copy_to_journal(paths.journal_socket)
+        reconciler = Reconciler(Observer(paths, settings))
+        reconciler.signals.switch_off()
+        failures = wording.failures(undo_cgroups(reconciler))
     except (CpuburstError, OSError) as error:
         failures = [str(error)]
     if failures:

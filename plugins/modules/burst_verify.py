@@ -57,10 +57,13 @@ from collections import Counter
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.errors import CpuburstError
+from ..module_utils.cpuburst.base.files import remove
 from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.base.text import printable
+from ..module_utils.cpuburst.engine.reconciler import Reconciler
+from ..module_utils.cpuburst.node.observer import Observer
+from ..module_utils.cpuburst.node.settings import load_settings
 from ..module_utils.cpuburst.policy.decide import GRANTED
-from ..module_utils.cpuburst.reconcile.node import Node
 from ..module_utils.cpuburst.status.report import Report, node_report
 from ..module_utils.provision.files import METRICS_FILE
 from ..module_utils.provision.readback import find_faults
@@ -72,21 +75,23 @@ def written_since(metrics_dir: str, moment: float) -> bool:
     return os.path.exists(path) and os.path.getmtime(path) >= moment - 1
 
 
-def settled_report(module: AnsibleModule, node: Node) -> Report:
+def settled_report(module: AnsibleModule, reconciler: Reconciler) -> Report:
+    settings = reconciler.observer.settings
     deadline = time.monotonic() + module.params["timeout"]
     lasting: dict[str, str] | None = None
     began, has_run = time.time(), False
     while True:
+        if not has_run:
+            # Or the service would end at once beside a healthy agent, and prove nothing.
+            remove(reconciler.observer.paths.last_pass)
         # A restart, as a run that is under way may be of the helper we have just replaced.
         has_run = has_run or module.run_command(["systemctl", "restart", SERVICE])[0] == 0
-        report = node_report(node)
-        faults = find_faults(
-            report, wants_agent=module.params["agent"], wants_api=bool(node.settings.api_server)
-        )
+        report = node_report(reconciler)
+        faults = find_faults(report, wants_agent=module.params["agent"], wants_api=bool(settings.api_server))
         if not has_run:
             faults[SERVICE] = f"{SERVICE} failed"
-        if node.settings.metrics_dir and not written_since(node.settings.metrics_dir, began):
-            faults[METRICS] = f"no metrics arrive in {node.settings.metrics_dir}"
+        if settings.metrics_dir and not written_since(settings.metrics_dir, began):
+            faults[METRICS] = f"no metrics arrive in {settings.metrics_dir}"
         lasting = {key: fault for key, fault in faults.items() if lasting is None or key in lasting}
         if not lasting:
             return report
@@ -108,10 +113,11 @@ def main() -> None:
         module.warn(summary)
         module.exit_json(changed=False, summary=summary, reasons={})
     try:
-        node = Node(paths)
-        report = settled_report(module, node)
-        is_enforcing = report["state"] != "disabled" and not node.only_reports
-        if is_enforcing and not module.params["agent"] and node.policies.load().policy.scales:
+        settings = load_settings(paths)
+        reconciler = Reconciler(Observer(paths, settings))
+        report = settled_report(module, reconciler)
+        is_enforcing = report["state"] != "disabled" and not settings.only_reports
+        if is_enforcing and not module.params["agent"] and reconciler.policies.load().policy.scales:
             raise CpuburstError(
                 f"{paths.policy}: a max_quota over 100% needs the agent, which is not enabled"
             )
@@ -121,7 +127,7 @@ def main() -> None:
         module.warn(printable(warning))
     reasons = Counter(row["reason"] for row in report["containers"])
     granted = sum(reasons[reason] for reason in GRANTED)
-    have = "would have" if node.only_reports else "have"
+    have = "would have" if settings.only_reports else "have"
     summary = (
         f"{report['state']}: {granted} of {len(report['containers'])} containers {have} burst or scaling"
     )

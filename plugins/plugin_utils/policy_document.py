@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 
 from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.node.policy_store import PolicyInForce
 from ..module_utils.cpuburst.policy.parse import load_policy, parse_policy
-from ..module_utils.cpuburst.policy.schema import Policy
+from ..module_utils.cpuburst.policy.schema import Policy, PolicyInForce
 from ..module_utils.cpuburst.status.report import policy_summary
 
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from .cli.main import run
+from .cli.start import run
 
 if __name__ == "__main__":
     run()

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from collections.abc import Mapping
 
-_MAIN = b"from cpuburst.cli.main import run\n\nrun()\n"
+_MAIN = b"from cpuburst.cli.start import run\n\nrun()\n"
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
 
 

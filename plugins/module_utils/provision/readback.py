@@ -5,6 +5,9 @@ from __future__ import annotations
 from ..cpuburst.base.text import printable
 from ..cpuburst.status.report import Report
 
+# Warnings that mean that containers go without their burst.
+_FAULTS = ("runtime_lists_no_pods", "runtime_slow")
+
 
 def find_faults(report: Report, *, wants_agent: bool, wants_api: bool) -> dict[str, str]:
     """Keyed by what is at fault, so that two reports show whether it is still the same thing."""
@@ -18,10 +21,10 @@ def find_faults(report: Report, *, wants_agent: bool, wants_api: bool) -> dict[s
         faults["agent"] = (
             f"the agent cannot watch the API server: {agent.get('api_error') or 'no answer yet'}"
         )
-    if report["state"] == "active" and not report["containers"]:
-        faults |= {
-            warning: warning for warning in report["warnings"] if warning.startswith("the runtime lists no")
-        }
+    # A helper from before findings had codes reports none.
+    faults |= {
+        each["code"]: each["message"] for each in report.get("findings", ()) if each["code"] in _FAULTS
+    }
 
     for row in report["containers"] + report["pods"]:
         name = "/".join(row[key] for key in ("namespace", "pod", "container") if key in row)

@@ -5,7 +5,8 @@ import pytest
 from cpuburst.advice import sampler
 from cpuburst.advice.terminal import Progress, advice_text
 from cpuburst.base.paths import NodePaths
-from cpuburst.reconcile.node import Node
+from cpuburst.node.observer import Observer
+from cpuburst.node.settings import Settings
 from fakes.node import FakeNode
 
 
@@ -18,7 +19,7 @@ def sample(fake, each_period=lambda period: None, seconds=10, progress=lambda el
         each_period(round(clock[0] * 10))
 
     return sampler.sample_node(
-        Node(NodePaths(str(fake.root)), clock=lambda: clock[0]), seconds, progress, sleep
+        Observer(NodePaths(str(fake.root)), Settings(), clock=lambda: clock[0]), seconds, progress, sleep
     )
 
 

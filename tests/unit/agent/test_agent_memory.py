@@ -62,12 +62,12 @@ def test_the_agent_holds_no_more_after_many_pods_than_after_a_few(nri):
 
 def test_the_agent_collects_in_full_twice_a_minute():
     with Rig() as rig:
-        agent, began, collected_at = Agent(rig.process()), rig.now, []
+        agent, began, collected_at = Agent(rig.process), rig.now, []
         gc.disable()
         try:
             for second in range(0, 70, 10):
                 rig.now, before = began + second, gc.get_stats()[-1]["collections"]
-                agent._keep_house([])
+                agent._keep_house()
                 collected_at += [second] * (gc.get_stats()[-1]["collections"] - before)
         finally:
             gc.enable()

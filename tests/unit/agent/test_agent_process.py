@@ -25,7 +25,7 @@ def node():
 @pytest.fixture
 def agent(node):
     launcher = node.root / "cpuburst-launcher"
-    launcher.write_text("from cpuburst.cli.main import run\nrun()\n")
+    launcher.write_text("from cpuburst.cli.start import run\nrun()\n")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(node.root / "notify"))
         systemd.settimeout(PATIENCE_S)

@@ -124,3 +124,4 @@ def test_status_warns(rig, state, said):
     rig.write("run/cpuburst/agent.json", json.dumps({"nri": state, "nri_detail": "why"}))
     (warning,) = rig.status()["warnings"]
     assert said in warning
+    assert [each["code"] for each in rig.status()["findings"]] == [f"nri_{state}"]

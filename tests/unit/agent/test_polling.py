@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-from cpuburst.base import files
 from cpuburst.node.cgroup.polling import PollingController
 
 
@@ -11,7 +10,7 @@ from cpuburst.node.cgroup.polling import PollingController
 @pytest.mark.parametrize("has_burst", [True, False])
 def test_polling_agrees_with_a_fresh_look_through_changes_and_removal(make_rig, version, has_burst):
     rig = make_rig(cgroup_version=version, has_burst=has_burst)
-    plain = rig.process().controller
+    plain = rig.process().observer.controller
     poller = PollingController(plain)
 
     def check():
@@ -39,7 +38,7 @@ def test_polling_agrees_with_a_fresh_look_through_changes_and_removal(make_rig, 
 
 @pytest.mark.parametrize("change", ["quota", "burst", "removal", "closing"])
 def test_any_change_to_what_was_read_is_noticed(each_rig, change):
-    kernel, poller = each_rig.kernel, PollingController(each_rig.process().controller)
+    kernel, poller = each_rig.kernel, PollingController(each_rig.process().observer.controller)
     for cgroup in ("a", "b"):
         kernel.create(cgroup, 40_000)
     for has_open_files in (False, True):
@@ -70,20 +69,3 @@ def test_the_agent_closes_the_files_of_a_removed_pod_and_no_others(each_rig):
     each_rig.remove_pod(leaving)
     each_rig.run(0.1)
     assert (open_files(leaving), open_files(staying)) == (set(), kept)
-
-
-def test_a_polled_file_is_read_again_until_its_stamp_can_be_trusted(tmp_path, monkeypatch):
-    path, stamp = tmp_path / "record", (1, 10**9, 3)
-    polled = files.PolledFile(str(path))
-    assert polled.read() is None
-    monkeypatch.setattr(files, "fingerprint", lambda _path: stamp)
-
-    def after_writing(text, now_s):
-        monkeypatch.setattr(files.time, "time_ns", lambda: now_s * 10**9)
-        path.write_text(text)
-        return polled.read()
-
-    assert [after_writing(*each) for each in (("one", 1), ("two", 1), ("six", 2))] == [b"one", b"two", b"six"]
-    assert after_writing("ten", 3) == b"six"
-    stamp = (2, 10**9, 3)
-    assert polled.read() == b"ten"

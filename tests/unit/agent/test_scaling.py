@@ -187,6 +187,7 @@ def test_a_quota_that_someone_else_set_is_the_new_base(rig):
 def test_nothing_stays_raised_while_the_nodes_load_is_unknown(rig):
     pod = raised(rig)
     (rig.root / "proc/stat").unlink()
+    rig.now += 0.1
     rig.agent.tick()
     assert rig.quotas(pod) == BASE
 
@@ -232,12 +233,12 @@ def test_throttling_at_the_pods_level_alone_raises_a_busy_container(each_rig):
 def test_a_spike_that_straddles_a_tick_is_seen_half_a_period_later(rig, half_period_us, quotas):
     pod = idle(rig)
     ticker = rig.agent.ticker
-    assert ticker.wants_glance
-    for used_us, look in [(0, ticker.glance), (half_period_us, ticker.tick), (half_period_us, ticker.glance)]:
+    assert ticker.interval_s == 0.05
+    for used_us in (0, half_period_us, half_period_us):
         assert rig.quotas(pod) == BASE
         rig.now += 0.05
         rig.kernel.account(pod["app"].cgroup, used_us)
-        look()
+        ticker.tick()
     assert rig.quotas(pod) == quotas
 
 

@@ -28,6 +28,7 @@ class FakeContainer:
     quota_us: int | None = None
     period_us: int = 100_000
     state: int = RUNNING
+    created_at: int = 0
     # Outermost first; only a FakeNode uses them.
     cgroups: list[str] = field(default_factory=list)
 
@@ -145,6 +146,7 @@ class CriServer:
                     pod_sandbox_id=pod.sandbox_id,
                     metadata={"name": container.name},
                     state=container.state,
+                    created_at=container.created_at,
                     labels=_kubelet_labels(pod),
                     annotations={"io.kubernetes.pod.terminationGracePeriod": str(pod.grace_s)},
                 )

@@ -2,11 +2,10 @@
 
 import threading
 
-from cpuburst.agent.events import EventHandler
 from cpuburst.agent.nri_link import NriLink
 
 from .nri_runtime import NriRuntime
-from .rig import wait_until
+from .rig import handle_nri, wait_until
 
 
 class Impatient(threading.Event):
@@ -28,15 +27,16 @@ class Plugin:
 
     def _start(self):
         self.stopping, self.pass_wanted = Impatient(), threading.Event()
-        node = self._rig.process()
+        reconciler = self._rig.process()
+        observer = reconciler.observer
         self.link = NriLink(
-            node.paths,
-            node.settings,
-            node.runtime,
-            EventHandler(node).handle,
+            observer.paths,
+            observer.settings,
+            observer.runtime,
+            lambda message, timeout_s: handle_nri(reconciler, message),
             self.pass_wanted.set,
             self.stopping,
-            node.clock,
+            observer.clock,
         )
         self._thread = threading.Thread(target=self.link.run)
         self._thread.start()

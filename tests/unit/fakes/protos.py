@@ -43,6 +43,7 @@ cri = _messages(
     ListPodSandboxResponse="repeated PodSandbox items 1",
     ContainerMetadata="string name 1",
     Container="string id 1, string pod_sandbox_id 2, ContainerMetadata metadata 3, int32 state 6,"
+    "int64 created_at 7,"
     "map labels 8, map annotations 9",
     ListContainersResponse="repeated Container containers 1",
     ContainerStatusRequest="string container_id 1",

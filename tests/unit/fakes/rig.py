@@ -6,17 +6,20 @@ import os
 import time
 from unittest import mock
 
-from cpuburst.agent.events import EventHandler
 from cpuburst.agent.ticker import Ticker
 from cpuburst.base.errors import CpuburstError
 from cpuburst.base.paths import NodePaths
-from cpuburst.node import policy_store
+from cpuburst.core.events import Release
+from cpuburst.engine import passes, reconciler, undo, wording
+from cpuburst.engine.inputs import from_nri
+from cpuburst.node import policy_store, record
 from cpuburst.node.cgroup import polling
 from cpuburst.node.cgroup.controller import CpuController
+from cpuburst.node.locks import take_lock
+from cpuburst.node.observer import Observer
 from cpuburst.node.runtime import nri
+from cpuburst.node.settings import load_settings
 from cpuburst.policy.pods import Pod
-from cpuburst.reconcile import passes, store, switch
-from cpuburst.reconcile.node import Node
 from cpuburst.status.report import node_report
 
 from .node import FakeNode
@@ -62,7 +65,7 @@ class Rig(FakeNode):
         self._exits = contextlib.ExitStack()
 
     def __enter__(self):
-        write_file = store.write_atomically
+        write_file = record.write_atomically
 
         def write_cgroup(controller, cgroup, name, text):
             self.before_write(cgroup)
@@ -84,7 +87,7 @@ class Rig(FakeNode):
         for patch in (
             mock.patch.object(CpuController, "_write", write_cgroup),
             mock.patch.object(polling, "pread", read_open_file),
-            mock.patch.object(store, "write_atomically", write_state),
+            mock.patch.object(record, "write_atomically", write_state),
             mock.patch.object(policy_store, "write_atomically", write_state),
             mock.patch.object(os, "fsync", lambda descriptor: None),
         ):
@@ -98,19 +101,19 @@ class Rig(FakeNode):
 
     def process(self):
         """The helper as a new process sees the node."""
-        return Node(self.paths, clock=lambda: self.now)
+        return reconciler.Reconciler(Observer(self.paths, load_settings(self.paths), clock=lambda: self.now))
 
     def apply(self):
         return passes.apply(self.process())
 
     def disable(self):
-        return switch.disable(self.process())
+        return wording.failures(undo.disable(self.process()))
 
     def enable(self):
-        switch.enable(self.process())
+        undo.enable(self.paths)
 
     def release(self):
-        return passes.release_quotas(self.process())
+        return wording.failures(undo.release(self.process()))
 
     def status(self):
         return node_report(self.process())
@@ -139,10 +142,9 @@ class Rig(FakeNode):
     @contextlib.contextmanager
     def lock_held(self):
         """By a frozen process. Waits for it run out at once."""
-        descriptor = store.take_lock(self.paths.lock, time.monotonic() + 60)
-        take_lock = store.take_lock
+        descriptor = take_lock(self.paths.lock, 60)
         try:
-            with mock.patch.object(store, "take_lock", lambda path, deadline: take_lock(path, 0)):
+            with mock.patch.object(reconciler, "take_lock", lambda path, wait_s: take_lock(path, 0)):
                 yield
         finally:
             os.close(descriptor)
@@ -180,33 +182,37 @@ class Rig(FakeNode):
         return total
 
 
+def handle_nri(reconciler, message):
+    if (event := from_nri(reconciler, message)) is not None:
+        reconciler.handle(event, 0)
+
+
 class SteppedAgent:
     """The agent's parts without its threads, so that a test decides what happens when."""
 
-    def __init__(self, node):
-        self.node = node
-        self._lock = store.take_lock(node.paths.agent_lock, 0)
+    def __init__(self, reconciler):
+        self.reconciler = reconciler
+        self._lock = take_lock(reconciler.observer.paths.agent_lock, 0)
         self._pass_wanted = False
-        passes.release_quotas(node)
-        self.ticker = Ticker(node, self._request_pass)
-        self._handler = EventHandler(node)
+        reconciler.handle(Release())
+        self.ticker = Ticker(reconciler, self._request_pass)
 
     def kill(self):
         os.close(self._lock)
-        self.ticker._reader.close_files()
+        self.ticker.close()
 
     def tick(self):
         with contextlib.suppress(CpuburstError):
             self.ticker.tick()
         if self._pass_wanted:
             with contextlib.suppress(CpuburstError):
-                self._pass_wanted = passes.apply(self.node).overtaken
+                self._pass_wanted = passes.apply(self.reconciler).is_unfinished
 
     def on_event(self, name, pod, container, quota):
         seen = Pod(pod.uid, pod.namespace, pod.name, pod.labels, pod.annotations, pod.runtime_handler)
         quota = quota if name == "UpdateContainer" else container.quota_us
         try:
-            self._handler.handle(nri.Event(_KINDS[name], seen, container.id, container.name, quota), 0)
+            handle_nri(self.reconciler, nri.Event(_KINDS[name], seen, container.id, container.name, quota))
         except CpuburstError:
             self._request_pass()
 

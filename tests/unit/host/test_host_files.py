@@ -59,21 +59,15 @@ def test_an_unknown_shape_counts_as_no_file(parse_allocations, text):
     assert parse_allocations(text) is None
 
 
-@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": "), (" , ", " : ")])
-@pytest.mark.parametrize("uid", ["a", "b", "c", "app", "absent"])
-def test_one_pods_allocation_is_what_the_whole_file_says(tmp_path, separators, uid):
-    path, file = tmp_path / "allocated_pods_state", AllocationFile(str(tmp_path))
-    path.write_text(with_limit("1"))
-    file.read()
-    for cpu in ("2", "300m"):
-        # A tenant can name a container after another's pod.
-        entries = {
-            "a": {"ContainerResources": {"b": {"limits": {"cpu": "9"}}, "app": {"limits": {"cpu": cpu}}}},
-            "b": {"ContainerResources": {"app": {"limits": {"cpu": cpu}}}},
-            "c": {"PodLevelResources": {"limits": {"cpu": cpu}}, "ContainerResources": None},
-        }
-        path.write_text(json.dumps({"data": json.dumps({"entries": entries}, separators=separators)}))
-        assert file.of(uid) == AllocationFile(str(tmp_path)).read().get(uid)
+def test_a_container_named_after_another_pod_is_not_taken_for_it(tmp_path):
+    entries = {
+        "a": {"ContainerResources": {"b": {"limits": {"cpu": "9"}}}},
+        "b": {"ContainerResources": {"app": {"limits": {"cpu": "300m"}}}},
+        "c": {"PodLevelResources": {"limits": {"cpu": "2"}}, "ContainerResources": None},
+    }
+    (tmp_path / "allocated_pods_state").write_text(json.dumps({"data": json.dumps({"entries": entries})}))
+    allocations = AllocationFile(str(tmp_path)).read()
+    assert allocations == {"a": ({"b": 9000}, None), "b": ({"app": 300}, None), "c": ({}, 2000)}
 
 
 def test_a_replaced_allocation_file_is_read_again(tmp_path):

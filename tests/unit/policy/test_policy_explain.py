@@ -2,8 +2,8 @@ import json
 
 import pytest
 from cpuburst.base.errors import BadInput
+from cpuburst.base.units import millicores
 from cpuburst.cli.main import main
-from cpuburst.policy.pods import millicores
 from cpuburst.status.explain import parse_pods
 from hypothesis import given
 from hypothesis import strategies as st

@@ -106,7 +106,7 @@ def test_a_stopped_container_leaves_the_pods_sum(rig):
     assert rig.bursts(pod) == [10_000, 10_000]
     rig.remove_pod(pod)
     rig.apply()
-    assert rig.process().records.peek()["pods"] == {}
+    assert rig.process().record.load().pods == {}
 
 
 def test_without_limits_from_the_runtime_the_cgroup_gives_burst_but_no_scaling(rig):

@@ -1,7 +1,10 @@
 """Resizes in kubelet's order, and passes that are overtaken by events."""
 
+import time
+
 import pytest
-from cpuburst.reconcile import oneshot
+from cpuburst.engine import passes
+from fakes.cri_server import EXITED
 
 RESIZES = [{"a": 200}, {"a": 1000}, {"a": 100, "b": 700}, {"a": 300, "b": 50}]
 
@@ -192,7 +195,7 @@ def test_a_pass_keeps_off_a_pod_that_changed_after_it_looked(rig):
     rig.start_agent(nri=True)
     rig.start(pod, "a")
     rig.cri.after["ListContainers"] = lambda: rig.start(pod, "b")
-    assert rig.apply().overtaken
+    assert rig.apply().is_stale
     assert rig.bursts(pod) == expected(pod)
     rig.cri.after["ListPodSandbox"] = lambda: rig.resize(pod, a=1000)
     rig.apply()
@@ -209,7 +212,7 @@ def test_disable_during_a_passes_look_wins(rig):
 def test_a_writer_that_signals_overtook_corrects_itself(rig):
     rig.set_policy({})
     pod = rig.add_pod("web")
-    rig.once_before_write(pod.cgroup, lambda: rig.process().board.announce(pod.uid, pod["app"].id, 10_000))
+    rig.once_before_write(pod.cgroup, lambda: rig.process().signals.announce(pod.uid, pod["app"].id, 10_000))
     rig.apply()
     assert rig.bursts(pod) == [10_000, 10_000]
     rig.now += 30
@@ -221,7 +224,7 @@ def test_a_writer_that_signals_overtook_corrects_itself(rig):
 def test_the_oneshot_looks_again_after_an_event_that_systemd_would_lose(rig):
     rig.set_policy({})
     rig.cri.after["ListPodSandbox"] = lambda: rig.add_pod("late")
-    oneshot.apply_until_quiet(rig.process())
+    passes.apply_until_quiet(rig.process())
     assert rig.bursts(rig.pods[0]) == [40_000, 40_000]
 
 
@@ -287,3 +290,52 @@ def test_a_finished_init_container_never_counts_towards_the_pods_quota(rig):
     rig.run(11)
     assert rig.disable() == []
     assert rig.quota(pod) == 50_000
+
+
+@pytest.mark.parametrize("was_granted", [True, False])
+def test_a_pass_that_looked_before_the_last_container_stopped_does_not_block_the_downsize(rig, was_granted):
+    rig.has_allocation_file = False
+    rig.set_policy({})
+    rig.start_agent()
+    pod = rig.add_pod("web", {"app": 800})
+    if was_granted:
+        rig.apply()
+
+    def stop_and_keep_the_cgroup_for_now():
+        pod["app"].state = EXITED
+        rig.agent.on_event("StopContainer", pod, pod["app"], None)
+
+    rig.cri.after["ListContainers"] = stop_and_keep_the_cgroup_for_now
+    rig.apply()
+    pod.limits["app"] = 100
+    assert rig.write_pod_quota(pod)
+
+
+def test_a_container_that_ends_during_its_first_pass_is_not_reported_as_missing(rig):
+    rig.set_policy({})
+    pod = rig.add_pod("job")
+    rig.cri.after["ListContainers"] = lambda: rig.stop(pod, "app")
+    assert rig.apply().warnings == []
+
+
+def test_nor_is_one_whose_end_the_runtime_has_yet_to_notice(rig):
+    rig.set_policy({})
+    pod = rig.add_pod("job")
+    pod["app"].created_at = time.time_ns()
+    rig.kernel.remove(pod["app"].cgroup)
+    assert rig.apply().warnings == []
+
+
+def test_on_v1_a_pod_that_is_first_seen_in_mid_downsize_gets_no_loan_that_blocks_it(make_rig):
+    rig = make_rig(cgroup_version=1)
+    rig.set_policy({"max_quota": "300%"})
+    rig.start_agent()
+    rig.run(1.5)
+    pod = rig.add_pod("web", {"app": 800})
+    pod.limits["app"] = 200
+    rig.allocate()
+    assert rig.update(pod, pod["app"], 20_000)
+    rig.apply()
+    rig.demand[pod["app"].id] = 2
+    rig.run(1.5)
+    assert rig.write_pod_quota(pod)

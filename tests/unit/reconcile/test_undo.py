@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from cpuburst.base.errors import CpuburstError
-from cpuburst.reconcile import switch
+from cpuburst.engine import undo
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_disable_undoes_even_if_its_flag_cannot_be_stored(rig, pod, monkeypatch)
     def no_space(path):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(switch, "_touch", no_space)
+    monkeypatch.setattr(undo, "_touch", no_space)
     (failure,) = rig.disable()
     assert "will not stay off" in failure
     assert rig.bursts(pod) == [0, 0]
@@ -133,12 +133,28 @@ def test_a_record_of_format_1_still_opens(rig):
         rig.kernel.set_quota(owner.cgroup, 119_999)
         rig.kernel.set_burst(owner.cgroup, 40_000)
     os.makedirs(rig.paths.run_dir)
-    shutil.copy(Path(__file__).with_name("record-format-1.json"), rig.paths.record)
+    shutil.copy(Path(__file__).parent / "released/record-indented.json", rig.paths.record)
     assert rig.disable() == []
     assert (rig.quotas(pod), rig.bursts(pod)) == ([40_000, 40_000], [0, 7_000])
 
 
 def test_a_record_of_a_newer_release_is_refused(rig, pod):
-    rig.write("run/cpuburst/record.json", '{"version": 2}')
+    rig.write("run/cpuburst/record.json", '{"version": 3}')
     with pytest.raises(CpuburstError, match="newer release"):
         rig.apply()
+
+
+def test_disable_undoes_even_if_root_may_not_write_the_state_folder(rig, pod, monkeypatch):
+    """As after `chattr +i`, or under a security policy."""
+    real_open = os.open
+
+    def guarded(path, *rest):
+        if path == rig.paths.disabled_flag:
+            raise PermissionError(errno.EPERM, "Operation not permitted", path)
+        return real_open(path, *rest)
+
+    monkeypatch.setattr(os, "open", guarded)
+    monkeypatch.setattr(os, "geteuid", lambda: 0)
+    (failure,) = rig.disable()
+    assert "will not stay off" in failure
+    assert (rig.apply().state, rig.bursts(pod)) == ("disabled", [0, 0])

@@ -43,7 +43,7 @@ def cri(socket_path):
 
 
 def test_every_call_against_the_official_server(server, cri):
-    (pod,) = cri.sandboxes().values()
+    (pod,) = (sandbox.pod for sandbox in cri.sandboxes().values())
     assert (pod.namespace, pod.name, pod.uid) == ("prod", "web", server.pods[0].uid)
     assert (pod.labels, pod.annotations) == ({"a": "b"}, {"cpuburst/burst": "1%"})
     assert cri.version() == ("containerd", "v1.7.24")

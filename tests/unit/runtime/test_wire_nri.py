@@ -70,7 +70,8 @@ def test_both_event_styles_mean_the_same(method, kind):
     old, _ = call(NriSession(), "StateChange", nri.StateChangeEvent(event=kind, pod=POD, container=CONTAINER))
     assert new == old
     assert (new.kind, new.container_id, new.container_name, new.quota_us) == (kind, "c1", "app", 80_000)
-    assert (new.pod.namespace, new.pod.name, new.pod.labels) == ("prod", "web", {"a": "b"})
+    labels = {"a": "b"} if new.kind == START else {}
+    assert (new.pod.namespace, new.pod.name, new.pod.labels) == ("prod", "web", labels)
 
 
 @pytest.mark.parametrize(("quota", "expected"), [(20_000, 20_000), (0, None), (-1, None)])

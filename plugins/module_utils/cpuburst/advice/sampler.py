@@ -6,14 +6,15 @@ import contextlib
 import os
 import resource
 import time
+from dataclasses import replace
 from typing import Any, Callable
 
 from ..base.errors import RuntimeUnavailable
 from ..base.files import read_text
 from ..node.cgroup.polling import PollingController
 from ..node.host.cpu import CpuTimes, read_cpu_times
-from ..reconcile.node import Node
-from ..reconcile.passes import look, runtime_limits
+from ..node.observer import Observer
+from ..node.record import Record
 from .rows import Row, rank
 from .watch import PodWatch
 
@@ -22,29 +23,29 @@ _TICK_S, _LOOK_EVERY_TICKS = 0.1, 50
 
 
 class _Sampler:
-    def __init__(self, node: Node, cpus: int) -> None:
-        self._node = node
+    def __init__(self, observer: Observer, cpus: int) -> None:
+        self._observer = observer
+        self._record = Record(observer.paths)
         self._cpus = cpus
         self._limits: dict[str, int] = {}
         self._watches: dict[str, PodWatch] = {}
-        self.reader = PollingController(node.controller)
+        self.reader = PollingController(observer.controller)
         self.rows: list[Row] = []
         self.omitted = 0
 
     def look(self) -> None:
-        record = self._node.records.peek()
-        record["limits"] = record["limits"] | self._limits
-        observation = look(self._node, record)
-        if observation is None:
+        state = self._record.load()
+        listing = self._observer.list_pods(replace(state, limits={**state.limits, **self._limits}))
+        if listing is None:
             raise RuntimeUnavailable("no container runtime answers on this node, and it has no pods")
         before = self._cgroups()
         ended, self._watches = self._watches, {}
-        for pod in observation.pods:
+        for pod in listing.pods:
             watch = ended.pop(pod.uid) if pod.uid in ended else PodWatch(self._cpus)
             self._watches[pod.uid] = watch
-            self.rows += watch.follow(pod, self._node.controller, record["pods"].get(pod.uid))
+            self.rows += watch.follow(pod, self._observer.controller, state.pods.get(pod.uid))
         self._close(ended)
-        self._limits = runtime_limits(observation)
+        self._limits = listing.limits
         if before - self._cgroups():
             self.reader.close_files()
 
@@ -66,22 +67,22 @@ class _Sampler:
 
 
 def sample_node(
-    node: Node,
+    observer: Observer,
     seconds: int,
     progress: Callable[[float], None] = lambda _elapsed: None,
     sleep: Callable[[float], None] = time.sleep,
 ) -> dict[str, Any]:
     _allow_many_open_files()
-    cpu_before = read_cpu_times(node.paths)
+    cpu_before = read_cpu_times(observer.paths)
     cpus = cpu_before.cpus if cpu_before else os.cpu_count() or 1
-    sampler = _Sampler(node, cpus)
+    sampler = _Sampler(observer, cpus)
     sampler.look()
-    warnings, started_at, start = [], time.time(), node.clock()
+    warnings, started_at, start = [], time.time(), observer.clock()
     last_tick, tick, readings, next_look = round(seconds / _TICK_S), 0, 0, _LOOK_EVERY_TICKS
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(sampler.reader.close_files)
         while True:
-            sampler.read(node.clock())
+            sampler.read(observer.clock())
             readings += 1
             progress(min(tick * _TICK_S, seconds))
             if tick >= last_tick:
@@ -92,20 +93,20 @@ def sample_node(
                     sampler.look()
                 except RuntimeUnavailable:
                     warnings = ["the runtime did not always answer, so new containers may be missing"]
-            tick = max(tick + 1, int((node.clock() - start) / _TICK_S) + 1)
-            sleep(max(start + tick * _TICK_S - node.clock(), 0))
+            tick = max(tick + 1, int((observer.clock() - start) / _TICK_S) + 1)
+            sleep(max(start + tick * _TICK_S - observer.clock(), 0))
     sampler.finish()
     if readings < last_tick * 0.8:
         warnings.append(f"only {readings} of {last_tick} readings were on time, so spikes look larger")
     if sampler.omitted:
         warnings.append(f"the {sampler.omitted} least throttled containers are left out")
-    features = node.controller.features()
+    features = observer.controller.features()
     return {
-        "hostname": read_text(node.paths.at("/proc/sys/kernel/hostname")),
+        "hostname": read_text(observer.paths.at("/proc/sys/kernel/hostname")),
         "started_at": round(started_at),
         "seconds": seconds,
         "cpus": cpus,
-        "busy_percent": _busy_percent(cpu_before, read_cpu_times(node.paths)),
+        "busy_percent": _busy_percent(cpu_before, read_cpu_times(observer.paths)),
         "kernel_has_burst": features[1] if features else None,
         "warnings": warnings,
         "containers": sampler.rows,

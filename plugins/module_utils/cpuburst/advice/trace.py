@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..base.units import DEFAULT_PERIOD_US
 from ..node.cgroup.controller import Counters
-from ..policy.pods import DEFAULT_PERIOD_US
 
 
 class Step(NamedTuple):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from ..node.cgroup.controller import Bandwidth, CpuController
-from ..policy.pods import DEFAULT_PERIOD_US, Container, Pod
-from ..reconcile.record import PodRecord
-from ..reconcile.targets import base_quota
+from ..base.units import DEFAULT_PERIOD_US
+from ..core.observation import Bandwidth
+from ..core.state import PodState
+from ..core.targets import base_quota
+from ..node.cgroup.controller import CpuController
+from ..policy.pods import Container, Pod
 from .classify import VERDICTS, Advice, Setting, classify
 from .rows import Row, container_row
 from .trace import Trace
@@ -51,12 +52,12 @@ class PodWatch:
         parts = [self._whole, *(watched for _pod, _container, watched in self._containers.values())]
         return {cgroup for part in parts for cgroup in part.cgroups}
 
-    def follow(self, pod: Pod, controller: CpuController, record: PodRecord | None) -> list[Row]:
+    def follow(self, pod: Pod, controller: CpuController, state: PodState | None) -> list[Row]:
         """Takes in a new look at the pod, and gives the rows of the containers that have ended."""
         present = {container.id or "": container for container in pod.containers}
         ended = [self._row(key) for key in self._containers if key not in present]
         known, self._containers = self._containers, {}
-        grants: Mapping[str, Any] = record["grants"] if record else {}
+        grants = state.grants if state else {}
         for key, container in present.items():
             watched = known[key][2] if key in known else None
             # What a container did under another limit says little about this one.
@@ -66,11 +67,11 @@ class PodWatch:
                 container = known[key][1]  # It is on its way out, and its cgroup went first.
             if watched.cgroups:
                 watched.note(controller.bandwidth(watched.cgroups[-1]))
-            watched.max_quota_percent = grants[key]["max_quota_percent"] if key in grants else 100
+            watched.max_quota_percent = grants[key].max_quota_percent if key in grants else 100
             self._containers[key] = (pod, container, watched)
 
         if pod.cgroup and (live := controller.bandwidth(pod.cgroup)):
-            limit = base_quota(record["cgroups"].get(pod.cgroup, {}) if record else {}, live)
+            limit = base_quota(state, pod.cgroup, live)
             if (limit or 0) != self._whole.limit_us:
                 self._whole = _Watched([pod.cgroup], limit, live.period_us)
             self._whole.note(live)

@@ -127,13 +127,13 @@ class NriLink:
         if not data:
             raise WireError("the runtime closed the connection")
         for call in session.receive(data):
-            self._handle(call, min(session.request_timeout_s / 2, 1))
+            self._handle(call, 0.9 * session.request_timeout_s)
             link.sendall(call.reply)
 
-    def _handle(self, call: Call, wait_s: float) -> None:
+    def _handle(self, call: Call, timeout_s: float) -> None:
         if event := call.event:
             try:
-                self._on_event(event, wait_s)
+                self._on_event(event, timeout_s)
             except Exception as error:  # Whatever went wrong, the container must go ahead.
                 log.warning("%s/%s: left to the next pass: %s", event.pod.namespace, event.pod.name, error)
                 self._request_pass()

@@ -1,84 +1,94 @@
-"""The resident process. NRI, the API server and CRI each get a thread, so that none can hold up another."""
+"""The resident process: one loop that hands events to the reconciler, and ticks in between.
+
+Whatever has to wait for a socket has a thread: NRI, the API server, and the runtime's list of pods.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import logging
 import os
+import queue
 import resource
 import signal
 import sys
 import threading
-import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Callable
 
-from ..base.errors import CpuburstError
-from ..base.files import fingerprint, write_atomically
-from ..reconcile.node import Node
-from ..reconcile.passes import apply, release_quotas
-from ..reconcile.store import take_lock
-from .events import EventHandler
+from ..base.errors import CpuburstError, LockBusy
+from ..base.files import write_atomically
+from ..base.fingerprint import fingerprint
+from ..core.events import Event, Release
+from ..engine.inputs import from_nri
+from ..engine.passes import apply
+from ..engine.reconciler import Outcome, Reconciler
+from ..node.locks import take_lock
+from ..node.runtime import nri
+from ..node.runtime.cri import Cri
 from .nri_link import NriLink
 from .systemd import notify
-from .ticker import Ticker
+from .ticker import LOCK_WAIT_S, Ticker
 
 if TYPE_CHECKING:
     from .api_watch import ApiWatch
 
 log = logging.getLogger("cpuburst")
 
-_BETWEEN_PASSES_S, _RETRY_PASS_S, _HOUSEKEEPING_S = 0.25, 5.0, 1.0
-_COLLECT_EVERY_S = 30.0
+_BETWEEN_PASSES_S, _RETRY_PASS_S = 0.25, 5.0
+# While we are healthy, the timer's passes end at once unless a trigger has changed.
+_PASS_AT_LEAST_EVERY_S = 120.0
+_HOUSEKEEPING_S, _COLLECT_EVERY_S = 1.0, 30.0
 
 
-def run_agent(node: Node) -> int:
-    if take_lock(node.paths.agent_lock, time.monotonic() + 2) is None:
-        raise CpuburstError("another agent is running on this node")
+def run_agent(new_reconciler: Callable[[], Reconciler]) -> int:
+    agent = Agent(new_reconciler)
+    try:
+        take_lock(agent.paths.agent_lock, 2)
+    except LockBusy:
+        raise CpuburstError("another agent is running on this node") from None
     # Polled files stay open, several for each cgroup.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    # The runtime must not wait out another thread's time slice.
-    sys.setswitchinterval(0.0003)
-    agent = Agent(node)
-    # Nor a garbage collection that walks all our code.
+    # The collections below then need not walk all our code.
     gc.freeze()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_frame: agent.stop())
     try:
         agent.run()
     finally:
-        failures = release_quotas(node)
-    return 1 if failures else 0
-
-
-def _sleep_out(began: float, interval: float) -> None:
-    time.sleep(max(began + interval - time.monotonic(), interval / 2))
+        outcome = agent.reconciler.handle(Release(), 2)
+    return 1 if any(finding.is_failure for finding in outcome.findings) else 0
 
 
 class Agent:
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, new_reconciler: Callable[[], Reconciler]) -> None:
+        self._new_reconciler = new_reconciler
+        self.reconciler = new_reconciler()
+        observer = self.reconciler.observer
+        self.paths, self._clock = observer.paths, observer.clock
+        self._settings_seen = fingerprint(self.paths.settings)
         self._is_running = True
-        self._stopping = threading.Event()
-        self._pass_wanted = threading.Event()
-        self._ticker = Ticker(node, self._pass_wanted.set)
+        self._inbox: queue.SimpleQueue[tuple[Event, queue.SimpleQueue[Outcome | Exception]]] = (
+            queue.SimpleQueue()
+        )
+        self._pass_wanted, self._stopping, self._api_stopping = (threading.Event() for _ in range(3))
+        self._ticker = Ticker(self.reconciler, self._pass_wanted.set)
         self._nri = NriLink(
-            node.paths,
-            node.settings,
-            lambda: self._node.runtime(),
-            lambda event, wait_s: EventHandler(self._node).handle(event, wait_s),
+            self.paths,
+            observer.settings,
+            self._runtime,
+            self._on_nri,
             self._pass_wanted.set,
             self._stopping,
         )
         self._api: ApiWatch | None = None
-        self._api_stopping = threading.Event()
-        self._settings_seen = fingerprint(node.paths.settings)
-        # After an upgrade or a wiped /run, only a new process is right.
-        self._foundations = (os.path.abspath(sys.argv[0]), node.paths.agent_lock)
-        self._founded_on = [fingerprint(path) for path in self._foundations]
+        self._threads: dict[str, threading.Thread] = {}
+        self._own_files: object = None
         self._published: object = None
-        self._failing: dict[Callable[[], None], str] = {}
+        self._failing: dict[str, str] = {}
         self._next_collection = 0.0
 
     def stop(self) -> None:
@@ -86,81 +96,110 @@ class Agent:
         self._is_running = False
 
     def run(self) -> None:
-        release_quotas(self._node)
-        workers = [self._run_passes, self._nri.run]
-        threads = [threading.Thread(target=worker, daemon=True) for worker in workers]
-        for thread in threads:
-            thread.start()
+        self.reconciler.handle(Release(), 2)
+        self._start("passes", self._run_passes)
+        self._start("NRI", self._nri.run)
         self._watch_api()
-        self._attempt(self._publish_status)
+        with self._attempting("status"):
+            self._publish_status()
         notify("READY=1")
         next_housekeeping = 0.0
         try:
             while self._is_running:
-                began = time.monotonic()
-                self._attempt(self._ticker.tick)
+                began = self._clock()
+                with self._attempting("tick"):
+                    self._ticker.tick()
                 if began >= next_housekeeping:
                     next_housekeeping = began + _HOUSEKEEPING_S
-                    self._keep_house(threads)
+                    self._keep_house()
                 interval = self._ticker.interval_s
-                if self._ticker.wants_glance:
-                    interval /= 2
-                    _sleep_out(began, interval)
-                    began = time.monotonic()
-                    self._attempt(self._ticker.glance)
-                _sleep_out(began, interval)
+                self._handle_events_until(max(began + interval, self._clock() + interval / 2))
         finally:
             self._stopping.set()
 
+    def _handle_events_until(self, deadline: float) -> None:
+        with contextlib.suppress(queue.Empty):
+            while (remaining := deadline - self._clock()) > 0:
+                event, reply = self._inbox.get(timeout=remaining)
+                try:
+                    reply.put(self.reconciler.handle(event, LOCK_WAIT_S))
+                except Exception as error:  # The sender knows what to do about it.
+                    reply.put(error)
+
+    def _submit(self, event: Event, timeout_s: float | None = None) -> Outcome:
+        """From another thread. The event is handled even if the sender has stopped waiting."""
+        reply: queue.SimpleQueue[Outcome | Exception] = queue.SimpleQueue()
+        self._inbox.put((event, reply))
+        try:
+            outcome = reply.get(timeout=timeout_s)
+        except queue.Empty:
+            raise CpuburstError("the agent is too busy to answer in time") from None
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _runtime(self) -> Cri:
+        return self.reconciler.observer.runtime()
+
+    def _on_nri(self, message: nri.Event, timeout_s: float) -> None:
+        deadline = self._clock() + timeout_s
+        event = from_nri(self.reconciler, message)
+        if event is not None and self._submit(event, max(deadline - self._clock(), 0)).unsaved:
+            self._pass_wanted.set()
+
+    def _run_passes(self) -> None:
+        while not self._stopping.is_set():
+            self._pass_wanted.wait(_RETRY_PASS_S if "pass" in self._failing else _PASS_AT_LEAST_EVERY_S)
+            self._pass_wanted.clear()
+            with self._attempting("pass"):
+                if apply(self.reconciler, lambda event, _wait_s: self._submit(event)).is_unfinished:
+                    self._pass_wanted.set()
+            self._stopping.wait(_BETWEEN_PASSES_S)
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        self._threads[name] = threading.Thread(target=work, daemon=True)
+        self._threads[name].start()
+
     def _watch_api(self) -> None:
         self._api_stopping.set()
+        self._threads.pop("API", None)
         self._api, self._api_stopping = None, threading.Event()
-        if self._node.settings.api_server:
+        if (settings := self.reconciler.observer.settings).api_server:
             from . import api_watch  # TLS costs megabytes that most nodes need not pay.
 
-            self._api = api_watch.ApiWatch(
-                self._node.paths, self._node.settings, self._pass_wanted.set, self._api_stopping
-            )
-            threading.Thread(target=self._api.run, daemon=True).start()
+            self._api = api_watch.ApiWatch(self.paths, settings, self._pass_wanted.set, self._api_stopping)
+            self._start("API", self._api.run)
 
-    def _follow_settings(self) -> None:
-        """In this process, as a new one would have to register with NRI again."""
-        seen = fingerprint(self._node.paths.settings)
-        if seen != self._settings_seen:
-            self._node = Node(self._node.paths)
-            self._settings_seen, self._nri.settings = seen, self._node.settings
-            self._ticker.close()
-            self._ticker = Ticker(self._node, self._pass_wanted.set)
-            self._watch_api()
-
-    def _keep_house(self, threads: list[threading.Thread]) -> None:
-        if not all(thread.is_alive() for thread in threads):
-            raise CpuburstError("a thread of the agent has died")
-        if [fingerprint(path) for path in self._foundations] != self._founded_on:
+    def _keep_house(self) -> None:
+        for name, thread in self._threads.items():
+            if not thread.is_alive():
+                raise CpuburstError(f"the agent's thread for {name} has died")
+        # After an upgrade or a wiped /run, only a new process is right.
+        own_files = [fingerprint(path) for path in (os.path.abspath(sys.argv[0]), self.paths.agent_lock)]
+        if own_files != (self._own_files or own_files):
             log.info("the helper or its files were replaced; exiting, to be started again")
             self.stop()
             return
+        self._own_files = own_files
         notify("WATCHDOG=1")
-        self._attempt(self._follow_settings)
-        self._attempt(self._publish_status)
-        if self._node.clock() >= self._next_collection:
-            self._next_collection = self._node.clock() + _COLLECT_EVERY_S
+        with self._attempting("settings"):
+            self._follow_settings()
+        with self._attempting("status"):
+            self._publish_status()
+        if self._clock() >= self._next_collection:
+            self._next_collection = self._clock() + _COLLECT_EVERY_S
             # Python hoards dead tuples until a full collection, which a quiet process never triggers.
             gc.collect()
 
-    def _run_passes(self) -> None:
-        while self._pass_wanted.wait() and not self._stopping.is_set():
-            self._pass_wanted.clear()
-            if self._attempt(self._pass):
-                self._stopping.wait(_BETWEEN_PASSES_S)
-            else:
-                self._pass_wanted.wait(_RETRY_PASS_S)
-                self._stopping.wait(_BETWEEN_PASSES_S)
-                self._pass_wanted.set()
-
-    def _pass(self) -> None:
-        if apply(self._node).overtaken:
-            self._pass_wanted.set()
+    def _follow_settings(self) -> None:
+        """In this process, as a new one would have to register with NRI again."""
+        seen = fingerprint(self.paths.settings)
+        if seen != self._settings_seen:
+            self.reconciler = self._new_reconciler()
+            self._settings_seen, self._nri.settings = seen, self.reconciler.observer.settings
+            self._ticker.close()
+            self._ticker = Ticker(self.reconciler, self._pass_wanted.set)
+            self._watch_api()
 
     def _publish_status(self) -> None:
         status = {
@@ -172,18 +211,21 @@ class Agent:
             "repairs": self._ticker.drift.repairs,
             "contested": self._ticker.drift.contested,
         }
-        if status != self._published:
-            write_atomically(self._node.paths.agent_status, json.dumps(status).encode())
+        if status != self._published or "status" in self._failing:
+            write_atomically(self.paths.agent_status, json.dumps(status).encode())
             self._published = status
+        elif not self._failing:
+            # Tells the oneshot that we are healthy.
+            os.utime(self.paths.agent_status)
 
-    def _attempt(self, work: Callable[[], None]) -> bool:
+    @contextlib.contextmanager
+    def _attempting(self, work: str) -> Iterator[None]:
         """A failure that lasts is logged once."""
         try:
-            work()
+            yield
         except (CpuburstError, OSError) as error:
             if self._failing.get(work) != str(error):
                 log.warning("%s", error)
             self._failing[work] = str(error)
-            return False
-        self._failing.pop(work, None)
-        return True
+        else:
+            self._failing.pop(work, None)

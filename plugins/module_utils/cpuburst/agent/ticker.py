@@ -6,76 +6,76 @@ import contextlib
 from typing import Callable
 
 from ..base.errors import BadInput
-from ..base.files import PolledFile, fingerprint
+from ..base.fingerprint import fingerprint
+from ..core.events import Check, Event
+from ..core.resize import is_reallocated, may_await_container
+from ..core.state import State
+from ..engine.reconciler import Outcome, Reconciler
 from ..node.cgroup.polling import PollingController
 from ..node.host.kernel import read_kernel
-from ..reconcile.ledger import cgroups_of
-from ..reconcile.node import Node
-from ..reconcile.record_text import EMPTY
-from ..reconcile.resize import is_reallocated, may_await_container
-from ..right_of_way import giving_way
 from .drift import DriftWatch
 from .scaler import Scaler
 
+# Short, as the runtime may be waiting for the loop.
+LOCK_WAIT_S = 0.7
 _SCALING_TICK_S, _ALERT_TICK_S, _IDLE_TICK_S = 0.1, 0.25, 0.5
 # At every idle tick, and no more often when ticks are shorter.
 _POLICY_CHECK_EVERY_S = 0.4
 
 
 class Ticker:
-    def __init__(self, node: Node, request_pass: Callable[[], None]) -> None:
-        self._node = node
+    def __init__(self, reconciler: Reconciler, request_pass: Callable[[], None]) -> None:
+        self._reconciler = reconciler
+        self._observer = observer = reconciler.observer
         self._request_pass = request_pass
-        self._reader = PollingController(node.controller)
-        may_reset = node.controller.unified and read_kernel(node.paths).reset_bug(True) != "no"
-        self.drift = DriftWatch(node, self._reader, request_pass, may_reset)
-        self._scaler = Scaler(node, self._reader)
-        self._text = EMPTY
-        self.record = EMPTY.record()
-        self._record_file = PolledFile(node.paths.record)
-        self._record_data: bytes | None = b""
-        self._next_policy_check = 0.0
+        self._reader = PollingController(observer.controller)
+        may_reset = observer.controller.unified and read_kernel(observer.paths).reset_bug(True) != "no"
+        self.drift = DriftWatch(self._reader, self._handle, request_pass, may_reset)
+        self._scaler = Scaler(observer.paths, self._reader, self._handle)
+        self._state = State({})
         self._cgroups: set[str] = set()
+        self._next_policy_check = self._ticked_at = 0.0
         self._seen: dict[str, object] = {}
 
     @property
     def interval_s(self) -> float:
         if self._scaler.is_needed:
-            return _SCALING_TICK_S
-        return _ALERT_TICK_S if self.drift.is_alert(self._node.clock()) else _IDLE_TICK_S
-
-    @property
-    def wants_glance(self) -> bool:
-        return self._scaler.wants_glance
+            # A steep spike uses up its burst in little more than a period.
+            return _SCALING_TICK_S / 2 if self._scaler.watches_for_spikes else _SCALING_TICK_S
+        return _ALERT_TICK_S if self.drift.is_alert(self._observer.clock()) else _IDLE_TICK_S
 
     def close(self) -> None:
         self._reader.close_files()
 
-    def glance(self) -> None:
-        """Halfway between two ticks, as a steep spike uses up its burst in little more than a period."""
-        if self._scaler.glance(self._node.clock()):
-            self._follow_record()
-            self._scaler.tick(self._node.clock())
-
     def tick(self) -> None:
-        node = self._node
-        if self._changed(*node.resize_files):
+        now = self._observer.clock()
+        if self._scaler.watches_for_spikes and now - self._ticked_at < 0.75 * _SCALING_TICK_S:
+            if self._scaler.sees_spike(now):
+                self._follow(self._reconciler.record.load())
+                self._scaler.tick(now)
+            return
+        self._ticked_at = now
+        self._follow(self._reconciler.record.load())
+        if self._changed(*self._observer.resize_files):
             self._make_room()
-        if node.clock() >= self._next_policy_check:
+        if now >= self._next_policy_check:
+            self._next_policy_check = now + _POLICY_CHECK_EVERY_S
             self._check_policy()
-        self._follow_record()
-        self._scaler.tick(node.clock())
-        if self.drift.is_due(node.clock()):
-            self._follow_record()
-            self.drift.tick(self.record, node.clock())
+        self._scaler.tick(self._observer.clock())
+        if self.drift.is_due(now):
+            self.drift.tick(self._state, now)
+
+    def _handle(self, event: Event) -> Outcome:
+        outcome = self._reconciler.handle(event, LOCK_WAIT_S)
+        self._follow(self._reconciler.record.load())
+        return outcome
 
     def _check_policy(self) -> None:
-        node, paths = self._node, self._node.paths
-        self._next_policy_check = node.clock() + _POLICY_CHECK_EVERY_S
-        if self._changed(node.policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
+        paths, policies = self._observer.paths, self._reconciler.policies
+        if self._changed(policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
             self._request_pass()
             with contextlib.suppress(BadInput):
-                self._scaler.threshold_percent = node.policies.load().policy.node_threshold_percent
+                self._scaler.threshold_percent = policies.load().policy.node_threshold_percent
 
     def _changed(self, *files: str) -> bool:
         current = [fingerprint(path) for path in files]
@@ -83,31 +83,22 @@ class Ticker:
         return changed
 
     def _make_room(self) -> None:
-        self._follow_record()
-        allocations = self._node.allocation_file.read() or {}
-        pods = self.record["pods"]
-        due = [uid for uid, pod in giving_way(pods.items()) if is_reallocated(pod, allocations.get(uid))]
+        allocations, pods = self._observer.allocation_file.read() or {}, self._state.pods
+        due = [uid for uid, pod in pods.items() if is_reallocated(pod, allocations.get(uid))]
         if due or any(may_await_container(pod, allocations.get(uid)) for uid, pod in pods.items()):
             self._request_pass()
         if due:
-            with self._node.records.locked_or_not(0.5, due) as transaction:
-                self._node.writer.settle(transaction, due)
+            self._handle(Check(due))
 
-    def _follow_record(self) -> None:
-        data = self._record_file.read()
-        if data == self._record_data:
+    def _follow(self, state: State) -> None:
+        if state is self._state:
             return
-        self._record_data = data
-        if data is None:
-            # The next pass writes it again from memory; until then we go on with our copy.
-            self._request_pass()
-            return
-        text = self._node.records.split(data) or EMPTY
-        changed = text.pods_unlike(self._text)
-        unchanged = {uid: pod for uid, pod in self.record["pods"].items() if uid not in changed}
-        self._text, self.record = text, text.record(changed)
-        self.record["pods"] |= unchanged
-        self._scaler.follow(self.record)
-        cgroups = {cgroup for pod in giving_way(self.record["pods"].values()) for cgroup in cgroups_of(pod)}
+        was_lost, self._state = self._state.lost, state
+        self._scaler.follow(state)
+        cgroups = {cgroup for pod in state.pods.values() for cgroup in pod.cgroups}
         self._reader.close_files(self._cgroups - cgroups)
         self._cgroups = cgroups
+        if state.lost and not was_lost:
+            self._request_pass()
+            # Saves what we remember, for which a pass would need the runtime.
+            self._handle(Check(()))

@@ -1,18 +1,15 @@
-"""Bounded reads, atomic writes and change detection."""
+"""Bounded reads and atomic writes."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import os
-import time
 from typing import Any, Callable
 
 from .errors import BadInput
 
 MIB = 1 << 20
-# Longer than a tick of the clock that stamps files.
-_SETTLED_AFTER_NS = 50_000_000
 
 
 def read_input(path: str, limit: int) -> bytes:
@@ -102,30 +99,3 @@ def write_link(path: str, text: str) -> None:
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)
-
-
-def fingerprint(path: str) -> tuple[int, int, int] | None:
-    """Differs after the file, or the folder's list of entries, has changed."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns, status.st_size
-
-
-class PolledFile:
-    """A file that need not exist, and is read again only if it may have changed."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._data: bytes | None = None
-        self._settled_as: object = None
-
-    def read(self) -> bytes | None:
-        current = fingerprint(self._path)
-        if current is None or current != self._settled_as:
-            # A fresh file could yet be replaced by one with the same inode, time and size.
-            is_settled = current is not None and time.time_ns() - current[1] > _SETTLED_AFTER_NS
-            self._data = read_bytes(self._path)
-            self._settled_as = current if is_settled else None
-        return self._data

@@ -12,6 +12,7 @@ class NodePaths:
         self.root = os.path.abspath(root).rstrip("/")
         self.cgroups = self.at("/sys/fs/cgroup")
         self.container_logs = self.at("/var/log/containers")
+        self.journal_socket = self.at("/run/systemd/journal/socket")
 
         self.config_dir = self.at("/etc/cpuburst")
         self.policy = self.config_dir + "/policy.json"
@@ -30,6 +31,8 @@ class NodePaths:
         self.agent_status = self.run_dir + "/agent.json"
         self.nri_pause = self.run_dir + "/nri-pause"
         self.last_success = self.run_dir + "/last-success"
+        self.last_pass = self.run_dir + "/last-pass"
+        self.sandboxes = self.run_dir + "/sandboxes.json"
         self.metrics = self.run_dir + "/metrics.prom"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 

@@ -12,22 +12,22 @@ from typing import Any, Callable
 from ..base.errors import BadInput
 from ..base.paths import NodePaths
 from ..base.text import printable
+from ..core.findings import Finding
+from ..engine import undo, wording
+from ..engine.passes import apply_until_quiet
+from ..engine.reconciler import Reconciler
+from ..node.observer import Observer
 from ..node.policy_store import PolicyStore
-from ..node.settings import settings_or_defaults
-from ..reconcile import passes, switch
-from ..reconcile.node import Node
-from ..reconcile.oneshot import apply_until_quiet
+from ..node.settings import Settings, load_settings, settings_or_defaults
 
 log = logging.getLogger("cpuburst")
 
 
-def _node(options: Namespace) -> Node:
-    return Node(NodePaths(options.root), options.policy, options.runtime_endpoint)
-
-
-def _node_for_undoing(options: Namespace) -> Node:
+def _reconciler(
+    options: Namespace, read_settings: Callable[[NodePaths], Settings] = load_settings
+) -> Reconciler:
     paths = NodePaths(options.root)
-    return Node(paths, options.policy, options.runtime_endpoint, settings_or_defaults(paths))
+    return Reconciler(Observer(paths, read_settings(paths), options.runtime_endpoint), options.policy)
 
 
 def _show(options: Namespace, report: dict[str, Any], as_text: Callable[[], str]) -> None:
@@ -39,10 +39,10 @@ def preflight(options: Namespace) -> int:
     from ..status.render import preflight_text
     from ..status.verdict import judge
 
-    node, policy = _node(options), None
+    reconciler, policy = _reconciler(options), None
     with contextlib.suppress(*([] if options.policy is not None else [BadInput])):
-        policy = node.policies.load().policy
-    report = gather_facts(node)
+        policy = reconciler.policies.load().policy
+    report = gather_facts(reconciler.observer)
     report |= judge(report, policy)
     _show(options, report, lambda: preflight_text(report))
     return 1 if report["verdict"] == "unsupported" else 0
@@ -80,7 +80,7 @@ def status(options: Namespace) -> int:
     from ..status.render import node_text
     from ..status.report import node_report
 
-    report = node_report(_node(options))
+    report = node_report(_reconciler(options))
     _show(options, report, lambda: node_text(report))
     return 0
 
@@ -91,56 +91,60 @@ def advise(options: Namespace) -> int:
     from ..advice.terminal import Progress, advice_text
 
     seconds = parse_duration(options.duration, "--duration")
-    report = sample_node(_node(options), seconds, Progress(seconds, sys.stderr))
+    report = sample_node(_reconciler(options).observer, seconds, Progress(seconds, sys.stderr))
     _show(options, report, lambda: advice_text(report))
     return 0
 
 
 def apply(options: Namespace) -> int:
-    node = _node(options)
+    reconciler = _reconciler(options)
     result = None
     try:
-        result = apply_until_quiet(node, options.linger)
+        result = apply_until_quiet(reconciler, options.linger)
     finally:
-        if node.settings.metrics_dir and options.policy is None:
+        if reconciler.observer.settings.metrics_dir and options.policy is None:
             from ..status.metrics import export_metrics
 
-            export_metrics(node, succeeded=result is not None)
+            export_metrics(reconciler, succeeded=result is not None and not result.has("runtime_slow"))
     if not options.quiet:
         from ..status.render import node_text
         from ..status.report import node_report
 
-        report = node_report(node) | {"failures": result.failures}
+        report = node_report(reconciler, [finding for finding in result.findings if finding.is_failure])
         _show(options, report, lambda: node_text(report))
-    if result.failures:
+    if result.failures or result.has("runtime_slow"):
         return 1
-    return BadInput.exit_code if result.policy and result.policy.error else 0
+    return BadInput.exit_code if result.has("policy_broken") else 0
 
 
-def _undone(options: Namespace, state: str, failures: list[str], text: str) -> int:
+def _undone(options: Namespace, state: str, findings: list[Finding], text: str) -> int:
+    from ..status.report import finding_row
+
+    failures = wording.failures(findings)
     lines = [f"Failed: {printable(failure)}" for failure in failures] or [text]
-    _show(options, {"state": state, "failures": failures}, lambda: "\n".join(lines))
+    report = {"state": state, "failures": failures, "findings": list(map(finding_row, findings))}
+    _show(options, report, lambda: "\n".join(lines))
     return 1 if failures else 0
 
 
 def disable(options: Namespace) -> int:
-    failures = switch.disable(_node_for_undoing(options))
+    findings = undo.disable(_reconciler(options, settings_or_defaults))
     return _undone(
-        options, "disabled", failures, "Everything is undone, and stays off until `cpuburst enable`."
+        options, "disabled", findings, "Everything is undone, and stays off until `cpuburst enable`."
     )
 
 
 def enable(options: Namespace) -> int:
-    switch.enable(_node(options))
+    undo.enable(_reconciler(options).observer.paths)
     return apply(options)
 
 
 def release(options: Namespace) -> int:
-    failures = passes.release_quotas(_node_for_undoing(options))
-    return _undone(options, "released", failures, "No quota is raised.")
+    findings = undo.release(_reconciler(options, settings_or_defaults))
+    return _undone(options, "released", findings, "No quota is raised.")
 
 
 def agent(options: Namespace) -> int:
     from ..agent.service import run_agent
 
-    return run_agent(_node(options))
+    return run_agent(lambda: _reconciler(options))

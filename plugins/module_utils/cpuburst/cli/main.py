@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import io
 import json
 import logging
 import os
-import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
 from ..base.errors import BadInput, CpuburstError
-from ..base.journal import start_logging
+from ..base.journal import copy_to_journal, start_logging
+from ..base.paths import NodePaths
 from . import commands
 
 _COMMANDS = {
@@ -29,6 +26,7 @@ _COMMANDS = {
     "release": (commands.release, "take back every raised quota; run when the agent stops"),
     "agent": (commands.agent, "run the resident service"),
 }
+_CHANGING = (commands.apply, commands.disable, commands.enable, commands.release)
 
 
 def _linger_seconds(text: str) -> int:
@@ -82,6 +80,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if not os.path.isdir(options.root):
             raise BadInput("--root", f"{options.root} is not a folder")
+        if options.run in _CHANGING:
+            copy_to_journal(NodePaths(options.root).journal_socket)
         return int(options.run(options))
     except BrokenPipeError:
         return 1
@@ -92,16 +92,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(options, f"{error.filename or 'system call'}: {error.strerror or error}{hint}", 1)
     except KeyboardInterrupt:
         return 130
-
-
-def run() -> NoReturn:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    code = main()
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
-    # The path unit is blind until we are gone, so skip the interpreter's tidying up.
-    os._exit(code)
 
 
 def _fail(options: argparse.Namespace, message: str, code: int) -> int:

@@ -4,28 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import NamedTuple
 
 from ..base.errors import BadInput
-from ..base.files import read_input, write_atomically
+from ..base.files import read_bytes, read_input, write_atomically
 from ..base.paths import NodePaths
 from ..policy.parse import MAX_POLICY_BYTES, load_policy
-from ..policy.schema import Policy
-
-
-class PolicyInForce(NamedTuple):
-    policy: Policy
-    path: str
-    data: bytes
-    # What is wrong with the node's file, if this is the last good policy instead.
-    error: str | None = None
+from ..policy.schema import PolicyInForce
 
 
 class PolicyStore:
     def __init__(self, paths: NodePaths, chosen_file: str | None = None) -> None:
         """A chosen file is a trial: it neither falls back to the last good policy nor becomes it."""
         self._paths = paths
-        self._is_trial = chosen_file is not None
+        self.is_trial = chosen_file is not None
         self.path = paths.policy if chosen_file is None else chosen_file
         self._parsed: dict[str, PolicyInForce] = {}
 
@@ -33,19 +24,19 @@ class PolicyStore:
         try:
             return self._load(self.path)
         except BadInput as error:
-            if not self._is_trial:
+            if not self.is_trial:
                 with contextlib.suppress(BadInput):
                     return self._load(self._paths.last_good_policy)._replace(error=str(error))
             raise
 
-    def keep_as_last_good(self, in_force: PolicyInForce) -> None:
+    def keep_as_last_good(self) -> None:
         """Call with the lock held."""
-        if self._is_trial or in_force.error:
+        try:
+            in_force = self.load()
+        except BadInput:
             return
-        with contextlib.suppress(BadInput):
-            if read_input(self._paths.last_good_policy, MAX_POLICY_BYTES) == in_force.data:
-                return
-        write_atomically(self._paths.last_good_policy, in_force.data, 0o644)
+        if not (self.is_trial or in_force.error or read_bytes(self._paths.last_good_policy) == in_force.data):
+            write_atomically(self._paths.last_good_policy, in_force.data, 0o644)
 
     def _load(self, path: str) -> PolicyInForce:
         # A pipe, as in `--policy <(...)`, can be read only once.

@@ -31,6 +31,10 @@ class Settings(NamedTuple):
     api_key_file: str = ""
     api_token_file: str = ""
 
+    @property
+    def only_reports(self) -> bool:
+        return self.mode == "report"
+
 
 def load_settings(paths: NodePaths) -> Settings:
     if not os.path.exists(paths.settings):

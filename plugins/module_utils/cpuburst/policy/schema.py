@@ -87,3 +87,11 @@ class Policy(NamedTuple):
     def depends_on_burst(self) -> bool:
         """Whether some part of it would do nothing at all on a kernel without burst."""
         return any(not burst.is_zero and percent == 100 for burst, percent in self._offers())
+
+
+class PolicyInForce(NamedTuple):
+    policy: Policy
+    path: str
+    data: bytes
+    # What is wrong with the node's file, if this is the last good policy instead.
+    error: str | None = None

@@ -7,16 +7,9 @@ from typing import Any, TypeVar
 from ..base.errors import BadInput
 from ..base.files import MIB, decode_json, read_input
 from ..base.text import quoted
+from ..base.units import DEFAULT_PERIOD_US, millicores, quota_us
 from ..policy.decide import decide
-from ..policy.pods import (
-    DEFAULT_PERIOD_US,
-    QOS_CLASSES,
-    Container,
-    Pod,
-    is_sandbox_handler,
-    millicores,
-    quota_us,
-)
+from ..policy.pods import QOS_CLASSES, Container, Pod, is_sandbox_handler
 from ..policy.schema import Policy
 from .report import Report, decision_row
 

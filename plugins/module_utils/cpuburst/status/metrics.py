@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from ..base.errors import CpuburstError
 from ..base.files import write_atomically
+from ..engine.reconciler import Reconciler
 from ..policy.decide import REASONS
-from ..reconcile.node import Node
-from ..reconcile.signals import is_disabled
-from .report import Report, agent_status, empty_report, node_report, policy_summary
+from .report import Report, empty_report, node_report, policy_summary
 
 # Twice kubelet's default limit on pods; each costs three series.
 MAX_PODS = 220
@@ -22,28 +21,28 @@ _MODES = ("enforce", "report", "disabled")
 _Samples = Iterable[tuple[Mapping[str, str], "float | None"]]
 
 
-def export_metrics(node: Node, succeeded: bool) -> None:
+def export_metrics(reconciler: Reconciler, succeeded: bool) -> None:
     """After a pass, however that went: it is the failed ones that someone must hear of."""
-    paths = node.paths
+    paths = reconciler.observer.paths
     if succeeded:
         with open(paths.last_success, "wb"):
             os.utime(paths.last_success)
     try:
-        report = node_report(node)
+        report = node_report(reconciler)
     except CpuburstError:
-        report = empty_report(node, "unknown") | {"agent": agent_status(node), "policy": _policy_alone(node)}
+        report = empty_report(reconciler.observer, "unknown") | {"policy": _policy_alone(reconciler)}
     text = format_metrics(
         report,
-        mode="disabled" if is_disabled(paths) else node.settings.mode,
+        mode="disabled" if paths.is_disabled() else report["mode"],
         now=time.time(),
         last_success=os.path.getmtime(paths.last_success) if os.path.exists(paths.last_success) else 0,
     )
     write_atomically(paths.metrics, text.encode(errors="replace"), 0o644)
 
 
-def _policy_alone(node: Node) -> Report | None:
+def _policy_alone(reconciler: Reconciler) -> Report | None:
     try:
-        return policy_summary(node.policies.load())
+        return policy_summary(reconciler.policies.load())
     except CpuburstError:
         return None
 

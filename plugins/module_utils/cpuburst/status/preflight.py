@@ -13,34 +13,33 @@ from ..base.errors import CpuburstError, RuntimeUnavailable
 from ..base.files import read_text
 from ..node.cgroup.controller import cgroup_mode
 from ..node.host.kernel import read_kernel
-from ..node.host.rivals import find_rivals
+from ..node.host.other_agents import find_other_agents
 from ..node.kubelet.allocation import AllocationFile
 from ..node.kubelet.config import Kubelet, find_kubelet
+from ..node.observer import Observer
 from ..node.runtime.versions import nri_obstacle
-from ..reconcile.node import Node
-from ..reconcile.signals import is_disabled
 from .report import Report
 
 
-def gather_facts(node: Node) -> Report:
-    paths = node.paths
+def gather_facts(observer: Observer) -> Report:
+    paths = observer.paths
     kubelet = find_kubelet(paths)
     try:
-        features = node.controller.features()
-        has_cpu, pod_cgroups = True, [pod.path for pod in node.layout().pods.values()]
+        features = observer.controller.features()
+        has_cpu, pod_cgroups = True, [pod.path for pod in observer.layout().pods.values()]
     except CpuburstError:
         features, has_cpu, pod_cgroups = None, False, []
 
     kernel = read_kernel(paths)
     has_burst = features[1] if features else kernel.should_have_burst()
-    runtime = _runtime_facts(node)
+    runtime = _runtime_facts(observer)
     seen = kubelet or Kubelet()
     kubelet_driver = seen.cgroup_driver
     if pod_cgroups:
         # Newer kubelets take the runtime's driver whatever their config says, so trust what they made.
         kubelet_driver = "systemd" if pod_cgroups[0].endswith(".slice") else "cgroupfs"
     drivers = {kubelet_driver, runtime["cgroup_driver"]}
-    kubelet_root = seen.root_dir or node.settings.kubelet_root
+    kubelet_root = seen.root_dir or observer.settings.kubelet_root
     return {
         "kernel": {
             "release": kernel.release or None,
@@ -57,37 +56,37 @@ def gather_facts(node: Node) -> Report:
         "kubelet": {
             "running": kubelet is not None,
             "cgroup_driver": kubelet_driver,
-            "cgroup_root": seen.cgroup_root or node.settings.cgroup_root,
+            "cgroup_root": seen.cgroup_root or observer.settings.cgroup_root,
             "root_dir": kubelet_root,
         },
         "runtime": runtime,
         "driver_mismatch": None if None in drivers else len(drivers) > 1,
         "resize_signals": {
-            "nri": runtime["nri"] == "available" and node.settings.nri != "off",
-            "allocation_file": _allocation_file_is_usable(node, kubelet_root),
+            "nri": runtime["nri"] == "available" and observer.settings.nri != "off",
+            "allocation_file": _allocation_file_is_usable(observer, kubelet_root),
         },
         "systemd": {
             "running": os.path.isdir(paths.at("/run/systemd/system")),
-            "version": _systemd_version(node),
+            "version": _systemd_version(observer),
         },
         "python": {"version": platform.python_version()},
-        "rivals": find_rivals(paths),
-        "disabled": is_disabled(paths),
+        "rivals": find_other_agents(paths),
+        "disabled": paths.is_disabled(),
         "captured": bool(paths.root),
     }
 
 
-def _allocation_file_is_usable(node: Node, kubelet_root: str) -> bool:
-    return AllocationFile(node.paths.at(kubelet_root)).read() is not None
+def _allocation_file_is_usable(observer: Observer, kubelet_root: str) -> bool:
+    return AllocationFile(observer.paths.at(kubelet_root)).read() is not None
 
 
-def _runtime_facts(node: Node) -> Report:
+def _runtime_facts(observer: Observer) -> Report:
     facts: Report = dict.fromkeys(("name", "version", "socket", "cgroup_driver", "nri", "error"))
     try:
-        with node.runtime() as cri:
-            facts["socket"] = cri.socket_path.removeprefix(node.paths.root)
+        with observer.runtime() as cri:
+            facts["socket"] = cri.socket_path.removeprefix(observer.paths.root)
             facts["name"], facts["version"] = version = cri.version()
-            listens = os.path.exists(node.paths.at(node.settings.nri_socket))
+            listens = os.path.exists(observer.paths.at(observer.settings.nri_socket))
             facts["nri"] = nri_obstacle(*version) or ("available" if listens else "off")
             with contextlib.suppress(RuntimeUnavailable):
                 facts["cgroup_driver"] = cri.cgroup_driver()
@@ -96,9 +95,9 @@ def _runtime_facts(node: Node) -> Report:
     return facts
 
 
-def _systemd_version(node: Node) -> int | None:
+def _systemd_version(observer: Observer) -> int | None:
     systemctl = shutil.which("systemctl")
-    if node.paths.root or not systemctl:
+    if observer.paths.root or not systemctl:
         return None
     output = subprocess.run([systemctl, "--version"], capture_output=True, text=True, check=False).stdout
     found = re.match(r"systemd ([0-9]+)", output)

@@ -9,16 +9,18 @@ from typing import Any
 
 from ..base.errors import CpuburstError
 from ..base.files import read_bytes
-from ..node.cgroup.controller import Bandwidth, Counters
-from ..node.policy_store import PolicyInForce
+from ..core.findings import Finding
+from ..core.observation import Bandwidth
+from ..core.state import Phase, PodState
+from ..core.targets import Target
+from ..engine import wording
+from ..engine.inputs import ask_runtime
+from ..engine.reconciler import Reconciler
+from ..node.cgroup.controller import Counters, CpuController
+from ..node.observer import Observer
 from ..policy.decide import Decision
 from ..policy.pods import Pod
-from ..reconcile.findings import find_warnings
-from ..reconcile.node import Node
-from ..reconcile.passes import enter, look
-from ..reconcile.record import PodRecord
-from ..reconcile.signals import is_disabled
-from ..reconcile.targets import Target
+from ..policy.schema import PolicyInForce
 
 Report = dict[str, Any]
 
@@ -53,87 +55,87 @@ def policy_summary(in_force: PolicyInForce) -> Report:
     }
 
 
-def node_report(node: Node) -> Report:
-    if not is_disabled(node.paths):
-        return _node_report(node)
+def finding_row(finding: Finding) -> Report:
+    return {"code": finding.code, "message": wording.sentence(finding), "pod_uid": finding.pod_uid or None}
+
+
+def node_report(reconciler: Reconciler, failures: list[Finding] | None = None) -> Report:
+    """`failures` are those of a pass that has just run; by default, those in the record."""
+    observer = reconciler.observer
     try:
-        return _node_report(node)
+        report, findings = _report_and_findings(reconciler)
     except CpuburstError as error:
+        if not observer.paths.is_disabled():
+            raise
         # That the node is switched off is worth knowing even with no runtime or no policy.
-        return empty_report(node, "disabled") | {"warnings": [str(error)], "agent": agent_status(node)}
+        report, findings = empty_report(observer, "disabled"), [Finding("node_unreadable", (str(error),))]
+    if failures is not None:
+        findings = [finding for finding in findings if not finding.is_failure] + failures
+    if report["agent"].get("nri") == "pending":
+        findings.append(Finding("nri_pending"))
+    elif report["agent"].get("nri") == "deferred":
+        findings.append(Finding("nri_deferred", (report["agent"]["nri_detail"],)))
+    return report | {
+        "warnings": wording.warnings(findings),
+        "failures": wording.failures(findings),
+        "findings": list(map(finding_row, findings)),
+    }
 
 
-def empty_report(node: Node, state: str) -> Report:
+def empty_report(observer: Observer, state: str) -> Report:
     return {
         "state": state,
-        "mode": node.settings.mode,
+        "mode": observer.settings.mode,
         "policy": None,
-        "agent": None,
+        "agent": _agent_status(observer),
         "containers": [],
         "pods": [],
         "warnings": [],
         "failures": [],
+        "findings": [],
     }
 
 
-def _node_report(node: Node) -> Report:
-    node.policies.load()
-    record = node.records.peek()
-    observation = look(node, record)
-    failures = [
-        f"{pod['name']}: {cgroup}: {cause}"
-        for pod in record["pods"].values()
-        for cgroup, cause in pod["failures"].items()
-    ]
-    result = enter(node, record, observation)
-    signals = node.board.read()._replace(disabled=is_disabled(node.paths))
-    targets = {
-        target.cgroup: target
-        for uid, pod in record["pods"].items()
-        for target in node.writer.plan(pod, signals.of(uid))
-    }
-    report = empty_report(node, result.state)
-    for pod, decisions in sorted(result.decisions, key=lambda item: (item[0].namespace, item[0].name)):
-        entry = record["pods"].get(pod.uid)
+def _report_and_findings(reconciler: Reconciler) -> tuple[Report, list[Finding]]:
+    observer, state = reconciler.observer, reconciler.record.load()
+    listed = ask_runtime(reconciler, state)
+    plan = reconciler.preview(state, listed)
+    targets = {target.cgroup: target for target in plan.targets}
+    disabled = observer.paths.is_disabled()
+    report = empty_report(
+        observer, "disabled" if disabled else "waiting" if listed.pod_uids is None else "active"
+    )
+    report["policy"] = policy_summary(listed.policy)
+    for pod, decisions in sorted(listed.decisions, key=lambda item: (item[0].namespace, item[0].name)):
+        known = plan.state.pods.get(pod.uid)
         report["containers"] += [
-            _container_row(node, pod, d, entry, targets, signals.disabled) for d in decisions
+            _container_row(observer.controller, pod, each, known, targets, disabled) for each in decisions
         ]
         if pod.cgroup in targets:
             names = {"namespace": pod.namespace, "pod": pod.name, "pod_uid": pod.uid}
-            report["pods"].append(names | _cgroup_columns(node, [pod.cgroup], targets))
-    agent = agent_status(node)
-    warnings = list(find_warnings(node, result.policy, result.decisions, record, observation).values())
-    if result.policy and result.policy.policy.scales and not (agent["running"] or node.only_reports):
-        warnings.append("the policy asks for quota scaling, which needs the agent, and that is not running")
-    if agent.get("nri") == "pending":
-        warnings.append(
-            "our NRI registration is pending, and until a container has stopped, none on this node"
-            " can start, stop or be resized; see the runbook"
-        )
-    elif agent.get("nri") == "deferred":
-        warnings.append(f"the agent stays off NRI, and the path unit serves: {agent['nri_detail']}")
-    return report | {
-        "policy": result.policy and policy_summary(result.policy),
-        "agent": agent,
-        "warnings": warnings,
-        "failures": failures,
-    }
+            report["pods"].append(names | _cgroup_columns(observer.controller, [pod.cgroup], targets))
+    findings = listed.findings + plan.findings
+    if listed.policy.policy.scales and not (report["agent"]["running"] or observer.settings.only_reports):
+        findings.append(Finding("scaling_needs_agent"))
+    if disabled and state.lost:
+        findings.append(Finding("undo_unconfirmed"))
+    return report, findings
 
 
 def _container_row(
-    node: Node,
+    controller: CpuController,
     pod: Pod,
     decision: Decision,
-    entry: PodRecord | None,
+    known: PodState | None,
     targets: dict[str, Target],
     disabled: bool,
 ) -> Report:
     row = decision_row(pod, decision) | {
         "pod_uid": pod.uid,
         "container_id": decision.container.id,
-        "resizing": bool(entry and entry["resizing_until"]),
+        "resizing": bool(known and known.phase is not Phase.STEADY),
     }
-    row |= _cgroup_columns(node, list(decision.container.cgroups), targets)
+    row |= _cgroup_columns(controller, list(decision.container.cgroups), targets)
     if not decision.granted:
         row["wanted_burst_us"] = decision.burst_us
     elif disabled:
@@ -145,18 +147,18 @@ def _container_row(
     return row
 
 
-def _cgroup_columns(node: Node, levels: list[str], targets: dict[str, Target]) -> Report:
+def _cgroup_columns(controller: CpuController, levels: list[str], targets: dict[str, Target]) -> Report:
     planned = [targets[level] for level in levels if level in targets]
     target = next((target for target in planned if target.differs), planned[0] if planned else None)
     live: Bandwidth | None = target.live if target else None
     counters: Counters | None = None
     if levels:
         with contextlib.suppress(OSError):
-            live = live or node.controller.bandwidth(levels[0])
-            counters = node.controller.counters(levels[-1])
+            live = live or controller.bandwidth(levels[0])
+            counters = controller.counters(levels[-1])
     is_ours = bool(target and (target.burst_is_ours or target.burst_us != target.live.burst_us))
     return {
-        "cgroup": f"{node.controller.mount}/{levels[0]}" if levels else None,
+        "cgroup": f"{controller.mount}/{levels[0]}" if levels else None,
         "quota_us": live and live.quota_us,
         "wanted_burst_us": target.burst_us if target and target.burst_is_ours else None,
         "actual_burst_us": live and live.burst_us,
@@ -171,10 +173,10 @@ def _cgroup_columns(node: Node, levels: list[str], targets: dict[str, Target]) -
     }
 
 
-def agent_status(node: Node) -> Report:
-    if not node.agent_is_running():
+def _agent_status(observer: Observer) -> Report:
+    if not observer.agent_is_running():
         return {"running": False}
     try:
-        return {"running": True, **json.loads(read_bytes(node.paths.agent_status) or b"")}
+        return {"running": True, **json.loads(read_bytes(observer.paths.agent_status) or b"")}
     except (ValueError, TypeError):
         return {"running": True}

@@ -104,10 +104,10 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"and the runtime {facts['runtime']['cgroup_driver']}",
             "Containers still get burst, but sit outside their pod's cgroup; set both to the same driver",
         )
-    for rival in facts["rivals"]:
+    for product in facts["rivals"]:
         yield (
             "rival_agent",
-            f"{rival}'s agent runs here, and can write burst and quota too",
+            f"{product}'s agent runs here, and can write burst and quota too",
             "Switch its CPU burst feature off first, or the two will overwrite each other",
         )
     if facts["pod_cgroups"] and not any(facts["resize_signals"].values()):

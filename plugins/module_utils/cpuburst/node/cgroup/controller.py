@@ -9,15 +9,10 @@ from typing import NamedTuple
 from ...base.errors import CpuburstError
 from ...base.files import list_dir, read_text
 from ...base.paths import NodePaths
+from ...core.observation import Bandwidth
 
 _V1_CPU_MOUNTS = ("cpu,cpuacct", "cpu", "cpuacct,cpu")
 _VANISHED = (errno.ENOENT, errno.ENODEV, errno.ENOTDIR)
-
-
-class Bandwidth(NamedTuple):
-    quota_us: int | None  # None: unlimited
-    period_us: int
-    burst_us: int | None  # None: the kernel has no burst
 
 
 class Counters(NamedTuple):

@@ -5,8 +5,10 @@ Only kubelet's own branches are listed: a node can hold tens of thousands of oth
 
 from __future__ import annotations
 
+import functools
 import os
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from ...base.files import list_dir
@@ -38,7 +40,6 @@ class Layout:
     def __init__(self, mount: str, cgroup_root: str = "/", only_uid: str = "") -> None:
         self._mount = mount
         self._uid_spellings = _uid_key(only_uid), only_uid.replace("-", "_")
-        self._strays: dict[str, str] | None = None
         self.pods: dict[str, PodCgroup] = {}
         for root in self._kubepods_roots(cgroup_root):
             self._add_pods(root)
@@ -56,21 +57,30 @@ class Layout:
         return found
 
     def stray(self, container_id: str) -> PodCgroup | None:
-        """A cgroupfs runtime under a systemd kubelet puts `<pod slice>:<runtime>:<id>` beside itself."""
-        if self._strays is None:
-            services = [f"system.slice/{name}/" for name in self._folders("system.slice")]
-            self._strays = {
-                name.rpartition(":")[2]: parent + name
-                for parent in (
-                    "",
-                    "system.slice/",
-                    *(path for path in services if path.endswith(".service/")),
-                )
-                for name in self._folders(parent)
-                if "kubepods" in name and ".slice:" in name
-            }
         path = self._strays.get(container_id)
         return PodCgroup(path, _qos(path)) if path else None
+
+    def all_cgroups(self, except_pods: Collection[str] = ()) -> list[str]:
+        """Of pods and containers."""
+        skipped = set(map(_uid_key, except_pods))
+        pods = [pod for key, pod in self.pods.items() if key not in skipped]
+        found = [cgroup for pod in pods for cgroup in (pod.path, *self.children(pod).values())]
+        return found + [
+            path for path in self._strays.values() if not any(k in _uid_key(path) for k in skipped)
+        ]
+
+    @functools.cached_property
+    def _strays(self) -> dict[str, str]:
+        """A cgroupfs runtime under a systemd kubelet puts `<pod slice>:<runtime>:<id>` beside itself."""
+        services = [
+            f"system.slice/{name}/" for name in self._folders("system.slice") if name.endswith(".service")
+        ]
+        return {
+            name.rpartition(":")[2]: parent + name
+            for parent in ("", "system.slice/", *services)
+            for name in self._folders(parent)
+            if "kubepods" in name and ".slice:" in name
+        }
 
     def _kubepods_roots(self, cgroup_root: str) -> list[str]:
         parents = [[], [part for part in cgroup_root.split("/") if part]]

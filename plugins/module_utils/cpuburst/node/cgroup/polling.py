@@ -9,7 +9,8 @@ from collections.abc import Collection
 from itertools import repeat
 from os import pread
 
-from .controller import Bandwidth, CpuController, parse_bandwidth
+from ...core.observation import Bandwidth
+from .controller import CpuController, parse_bandwidth
 
 _USAGE, _THROTTLED = re.compile(rb"usage_usec (\d+)"), re.compile(rb"nr_throttled (\d+)")
 _parse_bandwidth = functools.lru_cache(maxsize=4096)(parse_bandwidth)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import socket
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ...base.errors import CallRefused, RuntimeUnavailable, WireError
-from ...policy.pods import ANNOTATION_PREFIXES, DEFAULT_PERIOD_US, Pod
-from ...right_of_way import giving_way
+from ...base.units import DEFAULT_PERIOD_US
+from ...policy.pods import ANNOTATION_PREFIXES, Pod
 from .grpc import GrpcConnection
 from .protobuf import Message, encode
 
@@ -17,12 +18,19 @@ CREATED, RUNNING, EXITED, UNKNOWN = 0, 1, 2, 3
 
 # Kubelet adds these to a sandbox; the pod itself, as selectors see it, does not have them.
 _KUBELET_LABELS = ("io.kubernetes.pod.name", "io.kubernetes.pod.namespace", "io.kubernetes.pod.uid")
+_ID_FIELD_BYTES = 2 + 64
 _GRACE_PERIODS = ("io.kubernetes.pod.terminationGracePeriod", "io.kubernetes.pod.deletionGracePeriod")
 
 
 class RuntimeVersion(NamedTuple):
     name: str
     version: str
+
+
+class Sandbox(NamedTuple):
+    created_at: int
+    id: str
+    pod: Pod
 
 
 class ListedContainer(NamedTuple):
@@ -32,6 +40,10 @@ class ListedContainer(NamedTuple):
     state: int
     # Its labels and annotations are decoded only for those who ask.
     message: Message
+
+    @property
+    def age_s(self) -> float:
+        return (time.time_ns() - self.message.integer(7)) / 1e9
 
     @property
     def pod_name(self) -> str:
@@ -53,6 +65,19 @@ class Limit(NamedTuple):
 def pod_labels(sandbox: Message) -> dict[str, str]:
     """CRI and NRI both keep a sandbox's labels in field 5."""
     return {key: value for key, value in sandbox.text_map(5).items() if key not in _KUBELET_LABELS}
+
+
+def _sandbox(item: Message) -> Sandbox:
+    metadata = item.child(2)
+    pod = Pod(
+        uid=metadata.text(2),
+        namespace=metadata.text(3),
+        name=metadata.text(1),
+        labels=pod_labels(item),
+        annotations=item.text_map(6, ANNOTATION_PREFIXES),
+        runtime_handler=item.text(7),
+    )
+    return Sandbox(item.integer(4), item.text(1), pod)
 
 
 class Cri:
@@ -79,26 +104,19 @@ class Cri:
         reply = self._call("Version")
         return RuntimeVersion(reply.text(2), reply.text(3))
 
-    def sandboxes(self) -> dict[str, Pod]:
-        """By sandbox id, oldest first: a pod that was restarted has several."""
-        pods = {}
-        listed = self._call("ListPodSandbox").children(1)
-        for item in giving_way(sorted(listed, key=lambda item: item.integer(4))):
-            metadata = item.child(2)
-            pods[item.text(1)] = Pod(
-                uid=metadata.text(2),
-                namespace=metadata.text(3),
-                name=metadata.text(1),
-                labels=pod_labels(item),
-                annotations=item.text_map(6, ANNOTATION_PREFIXES),
-                runtime_handler=item.text(7),
-            )
-        return pods
+    def sandboxes(self, known: Mapping[str, Sandbox] | None = None) -> dict[str, Sandbox]:
+        """By a key under which they are `known` next time: a pod can have a megabyte of annotations."""
+        found = {}
+        for item in self._call("ListPodSandbox").repeated(1):
+            # It starts with the sandbox's id, and a sandbox's labels and annotations never change.
+            key = f"{len(item)}:{item[:_ID_FIELD_BYTES].hex()}"
+            found[key] = known[key] if known and key in known else _sandbox(Message(item))
+        return found
 
     def containers(self) -> list[ListedContainer]:
         return [
             ListedContainer(item.text(1), item.text(2), item.child(3).text(1), item.integer(6), item)
-            for item in giving_way(self._call("ListContainers").children(1))
+            for item in self._call("ListContainers").children(1)
         ]
 
     def running_container_ids(self) -> set[str]:

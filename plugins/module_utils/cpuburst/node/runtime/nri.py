@@ -96,8 +96,9 @@ def _event(kind: int, sandbox: Message, container: Message, update: Message | No
         uid=sandbox.text(3),
         namespace=sandbox.text(4),
         name=sandbox.text(2),
-        labels=pod_labels(sandbox),
-        annotations=sandbox.text_map(6, ANNOTATION_PREFIXES),
+        # They can be huge, and only a start is decided on.
+        labels=pod_labels(sandbox) if kind == START else {},
+        annotations=sandbox.text_map(6, ANNOTATION_PREFIXES) if kind == START else {},
         runtime_handler=sandbox.text(7),
     )
     quota = (update or container.child(11, 3)).child(2, 2).integer(1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from ...base.errors import WireError
-from ...right_of_way import giving_way
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 
@@ -85,9 +84,12 @@ class Message:
             message = Message(message.data(number))
         return message
 
+    def repeated(self, number: int) -> list[bytes]:
+        return self._chunks.get(number, [])
+
     def children(self, number: int) -> list[Message]:
-        return [Message(chunk) for chunk in giving_way(self._chunks.get(number, ()))]
+        return [Message(chunk) for chunk in self.repeated(number)]
 
     def text_map(self, number: int, key_prefixes: tuple[str, ...] = ("",)) -> dict[str, str]:
-        entries = ((entry.text(1), entry) for entry in self.children(number))
+        entries = ((entry.text(1), entry) for entry in map(Message, self.repeated(number)))
         return {key: entry.text(2) for key, entry in entries if key.startswith(key_prefixes)}

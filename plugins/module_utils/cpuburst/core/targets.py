@@ -1,16 +1,17 @@
-"""The value that each of a pod's cgroups should hold now. Pure: it reads and writes nothing."""
+"""The quota and burst that each of a pod's cgroups should hold now."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..node.cgroup.controller import Bandwidth
-from ..policy.pods import holds_limit
+from ..base.units import holds_limit
 from ..policy.values import Burst, share
-from .record import Entry, Grant, PodRecord
+from .observation import Bandwidth, PodSignals
 from .resize import allocated_us, container_ceiling, kubelet_had_its_turn, pod_bounds, pod_ceiling
-from .signals import PodSignals
+from .state import Claim, Grant, PodState
+
+NO_CLAIM = Claim()
 
 
 class Target(NamedTuple):
@@ -32,14 +33,15 @@ class Target(NamedTuple):
         return (self.quota_us or 0) - (self.base_us or 0)
 
 
-def is_remnant(value: int, written: list[int]) -> bool:
+def is_our_burst(value: int, written: Sequence[int]) -> bool:
     """Whether a burst is ours, perhaps divided by 1000 once or more by a kernel with the reset bug."""
     return value == 0 or any(value in (ours, ours // 1000, ours // 1000**2) for ours in written)
 
 
-def base_quota(entry: Entry, live: Bandwidth) -> int | None:
+def base_quota(pod: PodState | None, cgroup: str, live: Bandwidth) -> int | None:
     """Any quota that we did not write is the new base."""
-    return entry["base_quota"] if live.quota_us in entry.get("quotas", ()) else live.quota_us
+    claim = pod.claims.get(cgroup, NO_CLAIM) if pod else NO_CLAIM
+    return claim.base_quota if live.quota_us in claim.quotas else live.quota_us
 
 
 def odd_at_most(quota: int) -> int:
@@ -47,62 +49,65 @@ def odd_at_most(quota: int) -> int:
     return quota - 1 | 1
 
 
+def looks_raised(live: Bandwidth) -> bool:
+    """Whether its quota is odd, and no whole number of millicores."""
+    return bool(live.quota_us and live.quota_us % 2 and live.quota_us * 1000 % live.period_us)
+
+
 def pod_targets(
-    pod: PodRecord, live: Mapping[str, Bandwidth], signals: PodSignals, may_raise: bool
+    pod: PodState, live: Mapping[str, Bandwidth], signals: PodSignals, may_raise: bool
 ) -> list[Target]:
     """Outermost cgroup first."""
-    grants = {} if signals.disabled else pod["grants"]
     targets = {
         cgroup: _container_target(pod, container_id, cgroup, live[cgroup], signals, may_raise)
-        for container_id, grant in grants.items()
-        for cgroup in grant["cgroups"]
+        for container_id, grant in pod.grants.items()
+        for cgroup in grant.cgroups
         if cgroup in live
     }
-    if pod["cgroup"] is not None and pod["cgroup"] in live:
-        inside = [target for target in targets.values() if target.cgroup.startswith(pod["cgroup"] + "/")]
-        targets[pod["cgroup"]] = _pod_target(
-            pod, pod["cgroup"], live[pod["cgroup"]], inside, signals, may_raise
-        )
-    for cgroup, entry in pod["cgroups"].items():
+    if pod.cgroup is not None and pod.cgroup in live:
+        inside = [target for target in targets.values() if target.cgroup.startswith(pod.cgroup + "/")]
+        targets[pod.cgroup] = _pod_target(pod, pod.cgroup, live[pod.cgroup], inside, signals, may_raise)
+    for cgroup, claim in pod.claims.items():
         if cgroup in live and cgroup not in targets:
-            base = base_quota(entry, live[cgroup])
-            targets[cgroup] = _target(cgroup, None, entry, live[cgroup], base, base, 0, base)
-    return sorted(targets.values(), key=lambda target: (target.cgroup != pod["cgroup"], target.cgroup))
+            base = base_quota(pod, cgroup, live[cgroup])
+            targets[cgroup] = _target(cgroup, None, claim, live[cgroup], base, base, 0, base)
+    return sorted(targets.values(), key=lambda target: (target.cgroup != pod.cgroup, target.cgroup))
 
 
 def _container_target(
-    pod: PodRecord, container_id: str, cgroup: str, live: Bandwidth, signals: PodSignals, may_raise: bool
+    pod: PodState, container_id: str, cgroup: str, live: Bandwidth, signals: PodSignals, may_raise: bool
 ) -> Target:
-    grant, entry = pod["grants"][container_id], pod["cgroups"].get(cgroup, {})
-    limit, base = grant["limit_us"], base_quota(entry, live)
+    grant, claim = pod.grants[container_id], pod.claims.get(cgroup, NO_CLAIM)
+    limit, base = grant.limit_us, base_quota(pod, cgroup, live)
     if base is None or live.quota_us is None:
-        return _target(cgroup, container_id, entry, live, None, None, 0, None)
-    if base == entry.get("doubtful_quota") and runtime_and_kubelet_say_otherwise(base, grant, signals):
+        return _target(cgroup, container_id, claim, live, None, None, 0, None)
+    if base == claim.raced_quota and contradicts_limit(base, grant, signals):
         base = limit
 
     quota = base
-    if holds_limit(base, limit, live.period_us) and (lent := pod["lent_us"].get(container_id)):
-        quota = odd_at_most(min(limit + lent, share(limit, grant["max_quota_percent"])))
+    if holds_limit(base, limit, live.period_us) and (lent := pod.lent_us.get(container_id)):
+        quota = odd_at_most(min(limit + lent, share(limit, grant.max_quota_percent)))
         quota = max(base, quota if may_raise else min(quota, live.quota_us))
     ceiling = min(base, container_ceiling(container_id, grant, signals))
-    burst = Burst(grant["burst_percent"], grant["burst_time_us"]).of(ceiling)
-    return _target(cgroup, container_id, entry, live, base, quota, burst, ceiling)
+    burst = Burst(grant.burst_percent, grant.burst_time_us).of(ceiling)
+    return _target(cgroup, container_id, claim, live, base, quota, burst, ceiling)
 
 
-def runtime_and_kubelet_say_otherwise(quota: int, grant: Grant, signals: PodSignals) -> bool:
-    limit, period = grant["limit_us"], grant["period_us"]
-    agreed = allocated_us(signals.allocation, grant["name"], period) == limit
+def contradicts_limit(quota: int, grant: Grant, signals: PodSignals) -> bool:
+    """Whether the runtime and kubelet agree on a limit, and this quota is not it."""
+    limit, period = grant.limit_us, grant.period_us
+    agreed = allocated_us(signals.allocation, grant.name, period) == limit
     return agreed and not holds_limit(quota, limit, period)
 
 
 def _pod_target(
-    pod: PodRecord, cgroup: str, live: Bandwidth, inside: list[Target], signals: PodSignals, may_raise: bool
+    pod: PodState, cgroup: str, live: Bandwidth, inside: list[Target], signals: PodSignals, may_raise: bool
 ) -> Target:
-    entry = pod["cgroups"].get(cgroup, {})
-    base = base_quota(entry, live)
+    claim = pod.claims.get(cgroup, NO_CLAIM)
+    base = base_quota(pod, cgroup, live)
     if base is None or live.quota_us is None:
-        return _target(cgroup, None, entry, live, None, None, 0, None)
-    if base == entry.get("doubtful_quota") and kubelet_had_its_turn(pod, signals.allocation, base):
+        return _target(cgroup, None, claim, live, None, None, 0, None)
+    if base == claim.raced_quota and kubelet_had_its_turn(pod, signals.allocation, base):
         # Kubelet writes a pod's quota once and never checks it, so we finish a write that we spoiled.
         # Never before its turn is over: it would find nothing to do, and leave systemd with the old quota.
         bounds = pod_bounds(pod, signals.allocation, live.period_us)
@@ -114,18 +119,18 @@ def _pod_target(
     containers = {t.container_id or "": t for t in inside if t.base_us is not None}
     quota = base
     if extra := sum(target.raised_by_us for target in containers.values()):
-        most = share(base, max(pod["grants"][key]["max_quota_percent"] for key in containers))
+        most = share(base, max(pod.grants[key].max_quota_percent for key in containers))
         quota = min(base + extra | 1, odd_at_most(most))
         quota = max(base, quota if may_raise else min(quota, live.quota_us))
     ceiling = min(base, pod_ceiling(signals.allocation, live.period_us) or base)
     burst = sum(target.burst_us or 0 for target in containers.values() if target.burst_is_ours)
-    return _target(cgroup, None, entry, live, base, quota, min(burst, ceiling), ceiling)
+    return _target(cgroup, None, claim, live, base, quota, min(burst, ceiling), ceiling)
 
 
 def _target(
     cgroup: str,
     container_id: str | None,
-    entry: Entry,
+    claim: Claim,
     live: Bandwidth,
     base: int | None,
     quota: int | None,
@@ -135,7 +140,7 @@ def _target(
     if burst and live.burst_us is not None:
         return Target(cgroup, container_id, live, base, quota, burst, burst_is_ours=True)
     without_us = live.burst_us
-    if without_us is not None and "bursts" in entry and is_remnant(without_us, entry["bursts"]):
+    if without_us is not None and claim.bursts and is_our_burst(without_us, claim.bursts):
         # Burst on an unlimited cgroup would block any later limit.
-        without_us = min(entry["original_burst"], ceiling or 0)
+        without_us = min(claim.original_burst, ceiling or 0)
     return Target(cgroup, container_id, live, base, quota, without_us, burst_is_ours=False)

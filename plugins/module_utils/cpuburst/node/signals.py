@@ -7,41 +7,20 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
-from typing import Callable, NamedTuple
+from typing import Callable
 
-from ..base.files import list_dir, remove
+from ..base.files import list_dir, remove, write_link
 from ..base.paths import NodePaths
-from ..node.kubelet.allocation import Allocation, AllocationFile
-
-RESIZE_SECONDS = 10.0
+from ..core.lifecycle import SETTLE_S
+from ..core.observation import Signals
+from .kubelet.allocation import AllocationFile
 
 # By container id: quota, expiry and pod UID.
 _Announcements = dict[str, tuple[int, float, str]]
 
 
-class PodSignals(NamedTuple):
-    disabled: bool
-    allocation: Allocation | None
-    # By container id: the quota that NRI said is about to be set.
-    announced_us: Mapping[str, int]
-
-
-class Signals(NamedTuple):
-    disabled: bool
-    allocations: Mapping[str, Allocation]
-    announced_us: Mapping[str, Mapping[str, int]]  # By pod UID.
-
-    def of(self, uid: str) -> PodSignals:
-        return PodSignals(self.disabled, self.allocations.get(uid), self.announced_us.get(uid, {}))
-
-
-def is_disabled(paths: NodePaths) -> bool:
-    return os.access(paths.disabled_flag, os.F_OK) or os.access(paths.disabled_until_reboot_flag, os.F_OK)
-
-
 class SignalBoard:
-    """An announcement is a symbolic link to "<quota> <expiry> <pod UID>": atomic, and fits a full /run."""
+    """An announcement is a symbolic link to "<quota> <expiry> <pod UID>"."""
 
     def __init__(self, paths: NodePaths, allocation_file: AllocationFile, clock: Callable[[], float]) -> None:
         self._paths = paths
@@ -52,10 +31,7 @@ class SignalBoard:
         self._own: _Announcements | None = None
 
     def read(self) -> Signals:
-        return Signals(self._is_off(), self._allocation_file.read() or {}, self._announced())
-
-    def of(self, uid: str) -> PodSignals:
-        return PodSignals(self._is_off(), self._allocation_file.of(uid), self._announced().get(uid, {}))
+        return Signals(self.is_off(), self._allocation_file.read() or {}, self._announced())
 
     def switch_off(self) -> None:
         """For this process, even if no flag file could be written."""
@@ -65,17 +41,13 @@ class SignalBoard:
         now = self._clock()
         known, name = self._announcements(), os.path.basename(container_id)
         current = {key: each for key, each in known.items() if now < each[1]}
-        self._own = current | {name: (quota_us, now + RESIZE_SECONDS, uid)}
+        self._own = current | {name: (quota_us, now + SETTLE_S, uid)}
         for expired in known.keys() - current.keys():
             remove(f"{self._paths.resizes}/{expired}")
-        os.makedirs(self._paths.resizes, exist_ok=True)
-        draft = self._paths.resizes + ".new"
-        remove(draft)
-        os.symlink(f"{quota_us} {now + RESIZE_SECONDS} {uid}", draft)
-        os.replace(draft, f"{self._paths.resizes}/{name}")
+        write_link(f"{self._paths.resizes}/{name}", f"{quota_us} {now + SETTLE_S} {uid}")
 
-    def _is_off(self) -> bool:
-        return self._switched_off or is_disabled(self._paths)
+    def is_off(self) -> bool:
+        return self._switched_off or self._paths.is_disabled()
 
     def _announced(self) -> dict[str, dict[str, int]]:
         now = self._clock()

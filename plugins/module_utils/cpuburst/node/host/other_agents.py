@@ -8,7 +8,7 @@ from ...base.paths import NodePaths
 _PRODUCT_OF_PROCESS = {"katalyst-agent": "Katalyst", "koordlet": "Koordinator", "vc-agent": "Volcano"}
 
 
-def find_rivals(paths: NodePaths) -> list[str]:
+def find_other_agents(paths: NodePaths) -> list[str]:
     """That one runs does not prove that its burst feature is on."""
     proc = paths.at("/proc")
     running = {read_text(f"{proc}/{pid}/comm") for pid in list_dir(proc) if pid.isdigit()}

@@ -1,0 +1,85 @@
+"""Which values are ours. A value is claimed before it is written, and let go once it is seen to be gone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..base.units import holds_limit
+from ..policy.values import share
+from .observation import Bandwidth, PodSignals
+from .resize import pod_bounds
+from .state import Claim, Phase, PodState
+from .targets import NO_CLAIM, Target, is_our_burst
+
+
+def claim_targets(pod: PodState, targets: list[Target], signals: PodSignals, lost: bool) -> PodState:
+    claims = dict(pod.claims)
+    for target in targets:
+        old = claims.pop(target.cgroup, NO_CLAIM)
+        original_burst, bursts = _bursts(old, target, lost)
+        quotas = _quotas(old, target)
+        raced_quota = _raced_quota(pod, old, target, signals)
+        if bursts or quotas or raced_quota:
+            base = (target.base_us if target.raised_by_us else old.base_quota) if quotas else None
+            name = pod.grants[target.container_id].name if target.container_id else old.container
+            claims[target.cgroup] = Claim(name, original_burst, bursts, base, quotas, raced_quota)
+    return pod if claims == pod.claims else replace(pod, claims=claims)
+
+
+def _bursts(old: Claim, target: Target, lost: bool) -> tuple[int, tuple[int, ...]]:
+    """The burst to put back in the end, and those that count as ours."""
+    live, wanted = target.live.burst_us or 0, target.burst_us or 0
+    if not target.burst_is_ours:
+        return (old.original_burst, old.bursts) if target.differs else (0, ())
+    original = old.original_burst if old.bursts else 0 if lost or is_our_burst(live, [wanted]) else live
+    kept = [ours for ours in old.bursts if target.differs and live and is_our_burst(live, [ours])]
+    return original, (*(ours for ours in kept if ours != wanted), wanted)
+
+
+def _quotas(old: Claim, target: Target) -> tuple[int, ...]:
+    kept = [ours for ours in old.quotas if ours == target.live.quota_us != target.quota_us]
+    return (*kept, target.quota_us) if target.raised_by_us and target.quota_us else tuple(kept)
+
+
+def _raced_quota(pod: PodState, old: Claim, target: Target, signals: PodSignals) -> int | None:
+    live, raced = target.live, old.raced_quota
+    is_pod, was_raised = target.cgroup == pod.cgroup, live.quota_us in old.quotas
+    if was_raised and not target.raised_by_us:
+        # Our write can land on top of a resize that began since we read the quota.
+        raced = target.base_us
+    elif is_pod and not was_raised and live.burst_us and (old.bursts or target.burst_is_ours):
+        most = pod_bounds(pod, signals.allocation, live.period_us).most_us
+        if most is not None and live.burst_us > most:
+            # Our burst may have cost kubelet its one write of the pod's quota.
+            raced = live.quota_us
+    if target.differs or raced is None:
+        return raced
+    if raced != target.base_us or signals.disabled:
+        return None
+    # A container that restarts for its resize can be away for long, and the right quota needs it back.
+    is_wrong = is_pod and not pod_bounds(pod, signals.allocation, live.period_us).allow(raced, live.period_us)
+    return raced if is_wrong or pod.phase is not Phase.STEADY else None
+
+
+def claim_raised_quotas(pod: PodState, live: Mapping[str, Bandwidth]) -> PodState:
+    """For a lost record: an unclaimed odd quota between the limit and our maximum is one that we raised."""
+    odd = {
+        key: quota
+        for key, each in live.items()
+        if (quota := each.quota_us or 0) % 2 and key not in pod.claims
+    }
+    claims, extras = {}, {}
+    for container_id, grant in pod.grants.items():
+        limit = grant.limit_us
+        for cgroup in odd.keys() & grant.cgroups:
+            quota = odd[cgroup]
+            is_within = limit < quota <= share(limit, grant.max_quota_percent)
+            if is_within and not holds_limit(quota, limit, grant.period_us):
+                claims[cgroup] = Claim(grant.name, base_quota=limit, quotas=(quota,))
+                extras[container_id] = quota - limit
+    if extras and pod.cgroup in odd:
+        largest = max(grant.limit_us for grant in pod.grants.values())
+        base = max(odd[pod.cgroup] - sum(extras.values()) & ~1, largest)
+        claims[pod.cgroup] = Claim(base_quota=base, quotas=(odd[pod.cgroup],))
+    return replace(pod, claims={**pod.claims, **claims}) if claims else pod

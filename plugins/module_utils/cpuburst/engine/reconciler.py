@@ -1,0 +1,149 @@
+"""The one place that takes the lock and changes anything: load, observe, step, save, write, report."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+from dataclasses import replace
+from typing import Callable, NamedTuple
+
+from ..base.errors import LockBusy
+from ..core.events import Check, Event, Listed, Resized, Started, Wrote, may_raise
+from ..core.findings import Finding, failed_writes
+from ..core.grants import stale_pods
+from ..core.observation import Observation
+from ..core.state import State
+from ..core.step import Step, cgroups_to_observe, step
+from ..node.cgroup.writer import perform
+from ..node.locks import take_lock
+from ..node.observer import Observer
+from ..node.policy_store import PolicyStore
+from ..node.record import Record
+from ..node.signals import SignalBoard
+from .wording import sentence
+
+log = logging.getLogger("cpuburst")
+
+# Kubelet and the runtime write the same files, so one refusal proves nothing.
+_ATTEMPTS = 3
+
+
+class Outcome(NamedTuple):
+    state: State
+    findings: list[Finding]
+    written: frozenset[str] = frozenset()  # Cgroups.
+    unsaved: str | None = None  # Why the state was not saved.
+    is_stale: bool = False  # Something changed after the runtime was asked, so another pass is due.
+
+
+# `Reconciler.handle`, or a way to have the agent's loop call it.
+Handler = Callable[[Event, float], Outcome]
+
+
+class Reconciler:
+    def __init__(self, observer: Observer, policy_file: str | None = None) -> None:
+        self.observer = observer
+        self.policies = PolicyStore(observer.paths, policy_file)
+        self.record = Record(observer.paths, observer.settings.only_reports)
+        self.signals = SignalBoard(observer.paths, observer.allocation_file, observer.clock)
+        if observer.settings.only_reports:
+            # Steps then do nothing but take back what an enforcing past has left.
+            self.signals.switch_off()
+
+    def handle(self, event: Event, wait_s: float = 10) -> Outcome:
+        """Making room and undoing go ahead even without the lock, but then nothing is saved."""
+        with contextlib.ExitStack() as stack:
+            no_lock = None
+            try:
+                stack.callback(os.close, take_lock(self.observer.paths.lock, wait_s))
+            except (LockBusy, OSError):
+                if isinstance(event, (Listed, Started, Resized)) and not self.signals.is_off():
+                    raise
+                no_lock = "the lock is held by another writer"
+            before = self.record.load()
+            if isinstance(event, Listed) and event.policy != self.policies.load():
+                return Outcome(before, [], is_stale=True)
+            outcome = self._report(before, event, self._converge(before, event, no_lock))
+            unsaved = no_lock or self._save(outcome.state)
+            if not unsaved and isinstance(event, (Listed, Check)):
+                outcome.findings.extend(self._keep_inputs())
+            return outcome._replace(unsaved=unsaved)
+
+    def preview(self, state: State, listed: Listed) -> Step:
+        """What an enforcing pass would do now, also in report mode. Changes nothing."""
+        seen = self._observe(state, listed)
+        signals = seen.signals._replace(disabled=self.observer.paths.is_disabled())
+        return step(state, listed, seen._replace(signals=signals), self.observer.clock())
+
+    def _observe(self, state: State, event: Event) -> Observation:
+        signals = self.signals.read()
+        cgroups, unreadable = self.observer.bandwidths(cgroups_to_observe(state, event))
+        return Observation(cgroups, unreadable, signals, self.observer.agent_is_running())
+
+    def _converge(self, state: State, event: Event, no_lock: str | None) -> Outcome:
+        findings: list[Finding] = []
+        written: set[str] = set()
+        for attempts_left in range(_ATTEMPTS, -1, -1):
+            seen, now = self._observe(state, event), self.observer.clock()
+            result = step(state, event, seen, now)
+            if result.writes and (unsaved := no_lock or self._save(result.state)):
+                result = step(state, event, seen._replace(unsaved=unsaved), now)
+            state, uids = result.state, {write.pod_uid for write in result.writes}
+            is_last = not (uids and attempts_left)
+            findings += [finding for finding in result.findings if is_last or finding.pod_uid not in uids]
+            if is_last:
+                break
+            event = Wrote(uids, self._write(result, seen), may_raise(event))
+            written.update(write.cgroup for write in result.writes)
+        return Outcome(state, findings, frozenset(written))
+
+    def _write(self, result: Step, seen: Observation) -> dict[str, str]:
+        """Returns the errors. A pod whose signals have changed is left to the next attempt."""
+        errors: dict[str, str] = {}
+        is_current: dict[str, bool] = {}
+        for write in result.writes:
+            uid = write.pod_uid
+            if uid not in is_current:
+                is_current[uid] = self.signals.read().of(uid) == seen.signals.of(uid)
+            if is_current[uid] and (error := perform(self.observer.controller, write)):
+                errors.setdefault(write.cgroup, error)
+        return errors
+
+    def _save(self, state: State) -> str | None:
+        try:
+            self.record.save(state)
+        except OSError as error:
+            return f"{self.observer.paths.record} cannot be written: {error.strerror}"
+        return None
+
+    def _report(self, before: State, event: Event, outcome: Outcome) -> Outcome:
+        """The journal gets each failure and each warning once."""
+        for finding in outcome.findings:
+            known = before.pods.get(finding.pod_uid)
+            if finding.is_failure and not (known and finding in failed_writes(finding.pod_uid, known)):
+                log.error("%s", sentence(finding))
+        if not isinstance(event, Listed):
+            return outcome
+        findings = event.findings + outcome.findings
+        warnings = {finding.key: finding for finding in findings if not finding.is_failure}
+        for key in sorted(warnings.keys() - before.logged):
+            log.warning("%s", sentence(warnings[key]))
+        # A pod that keeps crashing would otherwise be logged at each start.
+        between_containers = {*(event.pod_uids or ())} - {p.uid for p, each in event.decisions if each}
+        logged = warnings.keys() | {
+            key for key in before.logged if key.partition(" ")[2] in between_containers
+        }
+        state = replace(outcome.state, logged=tuple(sorted(logged)))
+        return outcome._replace(state=state, findings=findings, is_stale=bool(stale_pods(before, event)))
+
+    def _keep_inputs(self) -> list[Finding]:
+        with contextlib.suppress(OSError):
+            self.observer.sandbox_cache.save()
+        try:
+            self.policies.keep_as_last_good()
+        except OSError as error:
+            finding = Finding("last_good_unsaved", (self.observer.paths.last_good_policy, error.strerror))
+            log.warning("%s", sentence(finding))
+            return [finding]
+        return []

@@ -1,0 +1,101 @@
+"""Taking back, and the local off switch. Neither needs a runtime, a policy, the lock or free space.
+
+Only after the record was lost must the runtime and the policy say which values are ours.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+from collections.abc import Collection
+
+from ..base.errors import CpuburstError
+from ..base.files import create, remove
+from ..base.paths import NodePaths
+from ..core.events import Check, Recovered, Release
+from ..core.findings import Finding
+from ..core.state import State
+from ..core.targets import looks_raised
+from ..node.observer import Observer
+from .inputs import ask_runtime
+from .reconciler import Handler, Reconciler
+
+log = logging.getLogger("cpuburst")
+
+
+def disable(reconciler: Reconciler) -> list[Finding]:
+    """Returns what failed. Undoing goes ahead even if the flag cannot be stored."""
+    paths, failures = reconciler.observer.paths, []
+    try:
+        _touch(paths.disabled_flag)
+    except OSError as error:
+        if isinstance(error, PermissionError) and os.geteuid():
+            raise
+        failures.append(Finding("flag_unsaved", (paths.disabled_flag, error.strerror)))
+        with contextlib.suppress(OSError):
+            _touch(paths.disabled_until_reboot_flag)
+    log.info("switched off by `cpuburst disable`")
+    reconciler.signals.switch_off()
+    return failures + undo(reconciler)
+
+
+def enable(paths: NodePaths) -> None:
+    remove(paths.disabled_flag)
+    remove(paths.disabled_until_reboot_flag)
+    log.info("switched on by `cpuburst enable`")
+
+
+def undo(reconciler: Reconciler, handle: Handler | None = None) -> list[Finding]:
+    """Takes back every value. Call while the node, or this reconciler, is switched off."""
+    return _take_back(reconciler, handle or reconciler.handle, Check(), wait_s=10)
+
+
+def release(reconciler: Reconciler) -> list[Finding]:
+    """Takes back every raised quota, and leaves burst in place."""
+    return _take_back(reconciler, reconciler.handle, Release(), wait_s=2)
+
+
+def _take_back(
+    reconciler: Reconciler, handle: Handler, event: Check | Release, wait_s: float
+) -> list[Finding]:
+    observer, before = reconciler.observer, reconciler.record.load()
+    with_burst = isinstance(event, Check)
+    findings = handle(event, wait_s).findings
+    if not before.lost:
+        return [finding for finding in findings if finding.is_failure]
+    if left := unaccounted(observer, before, with_burst):
+        cause = "the runtime and the policy do not account for them"
+        try:
+            findings += handle(ask_runtime(reconciler, reconciler.record.load()), wait_s).findings
+        except CpuburstError as error:
+            cause = str(error)
+        if left := unaccounted(observer, before, with_burst):
+            findings.append(Finding("record_lost", (left[0], len(left) - 1, cause)))
+    if with_burst and not left:
+        handle(Recovered(), wait_s)
+    return [finding for finding in dict.fromkeys(findings) if finding.is_failure]
+
+
+def unaccounted(
+    observer: Observer, state: State, with_burst: bool, listed: Collection[str] = ()
+) -> list[str]:
+    """Cgroups with a value that may be ours, and that the state does not know. Listed pods may have burst."""
+    layout = observer.layout()
+    claims = {cgroup: claim for pod in state.pods.values() for cgroup, claim in pod.claims.items()}
+    unlisted = set(layout.all_cgroups(except_pods=listed)) if with_burst else set()
+    found, unreadable = observer.bandwidths(layout.all_cgroups())
+    return [*unreadable] + [
+        cgroup
+        for cgroup, live in found.items()
+        if (looks_raised(live) and not (cgroup in claims and live.quota_us in claims[cgroup].quotas))
+        or (live.burst_us and cgroup in unlisted and cgroup not in claims)
+    ]
+
+
+def _touch(path: str) -> None:
+    descriptor = create(path, os.O_WRONLY, 0o644)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

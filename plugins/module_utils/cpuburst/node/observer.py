@@ -1,0 +1,91 @@
+"""Reads the node: its runtime, its cgroups and kubelet's files."""
+
+from __future__ import annotations
+
+import functools
+import time
+from collections.abc import Iterable
+from typing import Callable
+
+from ..base.errors import RuntimeUnavailable
+from ..base.paths import NodePaths
+from ..core.observation import Bandwidth
+from ..core.state import State
+from ..policy.pods import Pod
+from .cgroup.controller import CpuController, find_controller
+from .cgroup.layout import Layout
+from .cgroup.locate import locate
+from .kubelet.allocation import ACTUATED, AllocationFile
+from .listing import Listing, list_pods
+from .locks import is_locked
+from .runtime import nri
+from .runtime.cri import Cri
+from .runtime.discovery import find_runtime, socket_of
+from .runtime.sandbox_cache import SandboxCache
+from .settings import Settings
+
+
+class Observer:
+    def __init__(
+        self,
+        paths: NodePaths,
+        settings: Settings,
+        runtime_endpoint: str | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.paths = paths
+        self.settings = settings
+        self.clock = clock
+        if runtime_endpoint is not None:
+            socket_of(runtime_endpoint)
+        elif settings.runtime_endpoint:
+            runtime_endpoint = paths.at(socket_of(settings.runtime_endpoint))
+        self._runtime_endpoint = runtime_endpoint
+        kubelet_root = paths.at(settings.kubelet_root)
+        self.allocation_file = AllocationFile(kubelet_root)
+        self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
+        self.sandbox_cache = SandboxCache(paths.sandboxes)
+
+    @functools.cached_property
+    def controller(self) -> CpuController:
+        return find_controller(self.paths)
+
+    def layout(self, only_uid: str = "") -> Layout:
+        return Layout(self.controller.mount, self.settings.cgroup_root, only_uid)
+
+    def runtime(self) -> Cri:
+        return find_runtime(self.paths, self._runtime_endpoint)
+
+    def agent_is_running(self) -> bool:
+        return is_locked(self.paths.agent_lock)
+
+    def list_pods(self, state: State) -> Listing | None:
+        """None on a node that has neither a runtime nor pods yet."""
+        allocations, root = self.allocation_file.read() or {}, self.settings.cgroup_root
+        try:
+            with self.runtime() as cri:
+                return list_pods(
+                    cri, self.sandbox_cache, self.controller, root, state, allocations, self.clock
+                )
+        except RuntimeUnavailable as error:
+            if self.layout().pods:
+                raise RuntimeUnavailable(
+                    f"{error}; there are pods on this node, and nothing was changed"
+                ) from None
+            return None
+
+    def starting_pod(self, event: nri.Event) -> Pod:
+        """With that one container. The runtime is waiting for us, so it is not asked."""
+        names, layout = {event.container_id: event.container_name}, self.layout(only_uid=event.pod.uid)
+        return locate(event.pod, names, self.controller, layout, None, lambda *_cgroup: event.quota_us)
+
+    def bandwidths(self, cgroups: Iterable[str]) -> tuple[dict[str, Bandwidth], dict[str, str]]:
+        """Of those that exist, and why the others of them cannot be read."""
+        found, unreadable = {}, {}
+        for cgroup in cgroups:
+            try:
+                if live := self.controller.bandwidth(cgroup):
+                    found[cgroup] = live
+            except OSError as error:
+                unreadable[cgroup] = str(error.strerror)
+        return found, unreadable
