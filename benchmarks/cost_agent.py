@@ -66,6 +66,14 @@ def running_agent(node: FakeNode) -> Iterator[tuple[Path, Callable[..., float]]]
             process.wait()
 
 
+def cpu_seconds(proc: Path) -> float:
+    return sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat")) / 1e9
+
+
+def memory_mib(proc: Path, kind: str = "VmRSS") -> float:
+    return int((proc / "status").read_text().partition(f"{kind}:")[2].split()[0]) / 1024
+
+
 def let_pods_work(node: FakeNode, seconds: float, share_of_limit: float) -> None:
     """Counters that stand still would flatter an agent that skips them."""
     for _period in range(round(seconds / PERIOD_S)):
@@ -83,17 +91,16 @@ def measure_footprint(pods: int, max_quota: str, windows: int) -> Footprint:
         with running_agent(node) as (proc, _answer_ms):
 
             def clocks() -> tuple[float, float]:
-                cpu_ns = sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
-                return cpu_ns / 1e9, time.monotonic()
+                return cpu_seconds(proc), time.monotonic()
 
             let_pods_work(node, WINDOW_S, 0.4)
             marks = [clocks()]
             for _window in range(windows):
                 let_pods_work(node, WINDOW_S, 0.4)
                 marks.append(clocks())
-            rss_kib = int((proc / "status").read_text().partition("VmRSS:")[2].split()[0])
+            rss_mib = memory_mib(proc)
     percents = [100 * (new[0] - old[0]) / (new[1] - old[1]) for old, new in zip(marks, marks[1:])]
-    return Footprint(percents, rss_kib / 1024)
+    return Footprint(percents, rss_mib)
 
 
 def measure_empty_answers(pods: int, events: int) -> list[float]:
