@@ -22,10 +22,12 @@
         dest: /etc/systemd/system/
         mode: "0644"
       loop: [ansible-pull.service, ansible-pull.timer]
+      register: pull_units
 
     - name: Start the timer
       ansible.builtin.systemd_service:
         name: ansible-pull.timer
         enabled: true
         state: started
-        daemon_reload: true
+        # A reload can take GPUs away from running containers.
+        daemon_reload: "{{ pull_units is changed }}"
