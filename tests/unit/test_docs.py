@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 from cpuburst.cli.main import main
+from cpuburst.engine.wording import SENTENCES
 from cpuburst.policy.decide import REASONS
 from lab.paths import CHECKOUT
 from lab.plan import SUITES
@@ -79,9 +80,9 @@ def test_every_role_variable_is_documented():
     assert variables - names_in(*DOCS) == set()
 
 
-def test_every_command_and_reason_is_documented(capsys):
+def test_every_command_reason_and_finding_is_documented(capsys):
     with pytest.raises(SystemExit):
         main(["--help"])
     commands = re.findall(r"^    (\w+)", capsys.readouterr().out, re.MULTILINE)
     assert "apply" in commands
-    assert {*commands, *REASONS} - names_in(CHECKOUT / "docs" / "operations.md") == set()
+    assert {*commands, *REASONS, *SENTENCES} - names_in(CHECKOUT / "docs" / "operations.md") == set()
