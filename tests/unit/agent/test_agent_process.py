@@ -10,6 +10,9 @@ from pathlib import Path
 
 import cpuburst
 import pytest
+from cpuburst.base.paths import NodePaths
+from cpuburst.node.last_pass import pass_is_needless
+from cpuburst.node.locks import take_lock
 from fakes.node import FakeNode
 from fakes.nri_runtime import PATIENCE_S, NriRuntime
 from fakes.rig import wait_until
@@ -78,3 +81,22 @@ def test_new_settings_reach_it_on_the_same_nri_connection(node, agent):
         wait_until(lambda: burst_file.read_text() == "0\n")
         runtime.send_event("StartContainer", pod, pod["app"], None)
         assert (agent.poll(), runtime.has_caller()) == (None, False)
+
+
+def test_a_start_goes_ahead_while_the_lock_is_held_and_gets_its_burst_afterwards(node, agent):
+    with contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")) as runtime:
+        runtime.accept()
+        runtime.synchronize()
+        lock = take_lock(str(node.root / "run/cpuburst/lock"), PATIENCE_S)
+        pod = node.add_pod("web")
+        runtime.send_event("StartContainer", pod, pod["app"], None)
+        assert node.burst(pod) == 0
+        os.close(lock)
+        wait_until(lambda: (node.kernel.mount / pod.cgroup / "cpu.max.burst").read_text() == "40000\n")
+
+
+def test_it_tells_the_oneshot_that_it_is_healthy(node, agent):
+    paths = NodePaths(str(node.root))
+    wait_until(lambda: pass_is_needless(paths))
+    os.utime(paths.agent_status, (0, 0))
+    wait_until(lambda: pass_is_needless(paths))

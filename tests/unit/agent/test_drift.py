@@ -1,4 +1,4 @@
-"""Drift is repaired; a rival is reported, and not fought."""
+"""Drift is repaired; another writer is reported, and not fought."""
 
 import errno
 
@@ -32,7 +32,7 @@ def test_burst_follows_an_upsize_that_nothing_announced(make_rig):
 
 
 @pytest.mark.parametrize("divisions", [1, 2, 3])
-def test_resets_are_never_blamed_on_a_rival(make_rig, divisions):
+def test_resets_are_never_blamed_on_another_writer(make_rig, divisions):
     rig = make_rig(reset_bug=True)
     pod, drift = watched(rig)
     for _ in range(12):
@@ -44,7 +44,7 @@ def test_resets_are_never_blamed_on_a_rival(make_rig, divisions):
 
 
 @pytest.mark.parametrize("value", [0, 25_000])
-def test_a_rival_is_reported_once_and_answered_rarely(rig, caplog, value):
+def test_another_writer_is_reported_once_and_answered_rarely(rig, caplog, value):
     pod, drift = watched(rig)
     for _ in range(60):
         rig.kernel.set_burst(pod["app"].cgroup, value)
@@ -56,7 +56,7 @@ def test_a_rival_is_reported_once_and_answered_rarely(rig, caplog, value):
     assert (drift.contested, rig.burst(pod["app"])) == ([], 40_000)
 
 
-def test_a_refused_write_is_no_rival(rig):
+def test_a_refused_write_is_not_blamed_on_another_writer(rig):
     pod, drift = watched(rig)
 
     def refuse(target):
@@ -91,7 +91,7 @@ def test_the_agent_writes_a_lost_record_again_from_memory(rig):
     assert rig.bursts(pod) == [7_000, 0]
 
 
-def test_resets_that_come_faster_than_the_usual_look_are_no_rival_either(rig):
+def test_resets_that_come_faster_than_the_usual_look_blame_nobody_either(rig):
     rig.set_policy({})
     pod = rig.add_pod("web")
     rig.start_agent()

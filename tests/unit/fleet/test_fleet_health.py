@@ -8,6 +8,7 @@ from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import w
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.review import hosts_by_node_name
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
 from cpuburst.cli.main import main
+from cpuburst.engine.wording import SENTENCES
 from fakes.node import FakeNode
 
 POLICY = '{"rules": [{"match": "all"}]}'
@@ -119,3 +120,12 @@ def test_node_names_find_their_hosts():
         "10.0.0.1",
         None,
     ]
+
+
+def test_a_runtime_that_lists_no_pods_is_a_fault_however_the_warning_is_worded(rig, monkeypatch):
+    monkeypatch.setitem(SENTENCES, "runtime_lists_no_pods", "other words")
+    rig.set_policy({})
+    rig.add_pod("web")
+    rig.pods.clear()
+    row = health(rig.status(), {}, wants_agent=False, wants_api=False)
+    assert row["faults"] == {"runtime_lists_no_pods": "other words"}

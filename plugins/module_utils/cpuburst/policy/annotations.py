@@ -1,4 +1,4 @@
-"""What a pod's annotations ask for, in our spelling or a peer's.
+"""What a pod's annotations ask for, in our spelling or that of another product.
 
 Whoever can create a pod writes these, so every value is bounded before it is parsed.
 """
@@ -35,7 +35,7 @@ class Request(NamedTuple):
     tunes_only: bool = False
 
 
-class _Peer(NamedTuple):
+class _Dialect(NamedTuple):
     annotation: str
     policy_key: str
     burst_key: str
@@ -51,7 +51,7 @@ _COMMON_POLICIES = {
     "cfsQuotaBurstOnly": (False, True),
     "auto": (True, True),
 }
-_KATALYST = _Peer(
+_KATALYST = _Dialect(
     "katalyst.kubewharf.io/cpu_enhancement",
     "cpu_burst_policy",
     "cpu_burst_percent",
@@ -65,7 +65,7 @@ _KATALYST = _Peer(
         "default": None,
     },
 )
-_KOORDINATOR = _Peer(
+_KOORDINATOR = _Dialect(
     "koordinator.sh/cpuBurst",
     "policy",
     "cpuBurstPercent",
@@ -73,7 +73,7 @@ _KOORDINATOR = _Peer(
     "cfsQuotaBurstPeriodSeconds",
     _COMMON_POLICIES,
 )
-_PEER_DEFAULT_QUOTA_PERCENT = 300
+_DIALECT_DEFAULT_QUOTA_PERCENT = 300
 
 
 def pod_requests(annotations: Mapping[str, str]) -> list[Request]:
@@ -81,8 +81,8 @@ def pod_requests(annotations: Mapping[str, str]) -> list[Request]:
     requests = [
         _our_burst(annotations, BURST),
         _our_max_quota(annotations),
-        _peer(annotations, _KATALYST),
-        _peer(annotations, _KOORDINATOR),
+        _in_dialect(annotations, _KATALYST),
+        _in_dialect(annotations, _KOORDINATOR),
         _volcano(annotations),
     ]
     for key in annotations:
@@ -120,41 +120,41 @@ def _our_max_quota(annotations: Mapping[str, str]) -> Request | None:
     return Request(MAX_QUOTA, max_quota_percent=percent)
 
 
-def _peer(annotations: Mapping[str, str], peer: _Peer) -> Request | None:
-    text = _value(annotations, peer.annotation)
+def _in_dialect(annotations: Mapping[str, str], dialect: _Dialect) -> Request | None:
+    text = _value(annotations, dialect.annotation)
     if text is None:
         return None
     try:
-        return _peer_request(decode_json(text, parse_int=str, parse_float=str), peer)
+        return _dialect_request(decode_json(text, parse_int=str, parse_float=str), dialect)
     except BadInput as error:
-        raise BadInput(peer.annotation, str(error)) from None
+        raise BadInput(dialect.annotation, str(error)) from None
 
 
-def _peer_request(fields: object, peer: _Peer) -> Request | None:
+def _dialect_request(fields: object, dialect: _Dialect) -> Request | None:
     if not isinstance(fields, dict):
         raise BadInput("", f"must be a JSON object, not {quoted(fields)}")
-    word = fields.get(peer.policy_key)
+    word = fields.get(dialect.policy_key)
     switches = None
     if word not in (None, ""):
-        spellings = {name.lower(): name for name in peer.policies}
+        spellings = {name.lower(): name for name in dialect.policies}
         if not isinstance(word, str) or word.strip().lower() not in spellings:
-            raise BadInput(peer.policy_key, f"{quoted(word)} is not one of {', '.join(peer.policies)}")
-        switches = peer.policies[spellings[word.strip().lower()]]
+            raise BadInput(dialect.policy_key, f"{quoted(word)} is not one of {', '.join(dialect.policies)}")
+        switches = dialect.policies[spellings[word.strip().lower()]]
 
     # A figure for something that is switched off cannot spoil the switch.
     bursts, scales = switches or (True, True)
-    burst = _number(fields.get(peer.burst_key), peer.burst_key, least=0) if bursts else 0
-    quota = _number(fields.get(peer.quota_key), peer.quota_key, least=100) if scales else 100
-    budget = _number(fields.get(peer.budget_key), peer.budget_key, least=-1) if scales else None
+    burst = _number(fields.get(dialect.burst_key), dialect.burst_key, least=0) if bursts else 0
+    quota = _number(fields.get(dialect.quota_key), dialect.quota_key, least=100) if scales else 100
+    budget = _number(fields.get(dialect.budget_key), dialect.budget_key, least=-1) if scales else None
     if budget == 0:
         quota = 100
     if switches:
         burst = 100 if burst is None else burst
-        quota = quota or _PEER_DEFAULT_QUOTA_PERCENT
+        quota = quota or _DIALECT_DEFAULT_QUOTA_PERCENT
     elif burst is None and quota is None and budget is None:
         return None
     return Request(
-        peer.annotation,
+        dialect.annotation,
         None if burst is None else Burst(burst),
         quota,
         budget if budget and budget > 0 else None,

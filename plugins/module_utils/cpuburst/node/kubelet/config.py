@@ -34,10 +34,10 @@ def find_kubelet(paths: NodePaths) -> Kubelet | None:
 
 def _is_impostor(process: str) -> bool:
     """Anyone may call a process kubelet. The node's runs as root, in no pod and in our PID namespace."""
-    is_foreign = re.search(
+    is_outsider = re.search(
         r"^(Uid:\s+[1-9]|NSpid:\s+[0-9]+[ \t]+[0-9])", read_text(process + "/status"), re.M
     )
-    return bool(is_foreign) or "kubepods" in read_text(process + "/cgroup")
+    return bool(is_outsider) or "kubepods" in read_text(process + "/cgroup")
 
 
 def _describe(paths: NodePaths, arguments: list[str]) -> Kubelet:
