@@ -1,7 +1,7 @@
 """Every way back, with someone else's burst looking on."""
 
 import pytest
-from lab.expectations import bursts, other_policy, put_policy, stopped, unit_property, wait_for_burst
+from lab.expectations import Journal, bursts, other_policy, put_policy, stopped, unit_property, wait_for_burst
 
 FOREIGN = {"pod": 0, "app": 7_000}
 
@@ -26,6 +26,7 @@ def test_removing_a_rule_puts_back_what_was_there(node, web, bystander):
 
 
 def test_disable_needs_no_runtime_and_outlasts_a_playbook_run(node, web, bystander, site):
+    journal = Journal(node)
     with stopped(node, "containerd"):
         refused = node.run("cpuburst apply")
         assert (refused.rc, "nothing was changed" in refused.stderr) == (1, True)
@@ -40,6 +41,12 @@ def test_disable_needs_no_runtime_and_outlasts_a_playbook_run(node, web, bystand
     assert bursts(bystander.cgroups()) == FOREIGN
     node.sh("cpuburst enable")
     assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
+    assert set(journal.read().splitlines()) >= {
+        "switched off by `cpuburst disable`",
+        "prod/web/app: burst 40000 -> 0 us",
+        "switched on by `cpuburst enable`",
+        "prod/web/app: burst 0 -> 40000 us",
+    }
 
 
 def test_uninstall_needs_no_runtime_and_no_policy_and_works_twice(node, web, bystander, site, playbook):

@@ -51,6 +51,17 @@ def test_the_agent_has_no_capabilities_and_no_network(node):
     assert node.sh(f"awk -F: 'NF > 1 {{print $1}}' /proc/{pid}/net/dev") == "lo"
 
 
+def test_beside_a_healthy_agent_the_oneshot_makes_a_pass_only_after_a_change(node):
+    def makes_a_pass(change):
+        # Each pass writes its stamp anew.
+        stamp = "stat -c %y /run/cpuburst/last-pass"
+        return len(set(node.sh(f"{stamp}; {change}; systemctl start cpuburst; {stamp}").splitlines())) == 2
+
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        wait_for(lambda: not makes_a_pass("true"), what="a run without a pass")
+        assert makes_a_pass("touch /var/log/containers")
+
+
 def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):
     with stopped(node, AGENT, "cpuburst.timer"):
         wait_for_burst(cluster.pod("alone", namespace="prod", limit="300m"), 30_000)

@@ -12,6 +12,7 @@ from lab.expectations import (
     stopped,
     unit_property,
     wait_for_burst,
+    wait_for_idle_oneshot,
     wait_for_quota,
 )
 from lab.resizing import resize_conditions
@@ -81,20 +82,43 @@ def test_a_spent_budget_takes_back_that_containers_quota_alone(node, cluster, ra
     wait_for(both, 120, until=(BASE, RAISED).__eq__, what="one quota back while the other is raised")
 
 
-def test_kill_9_leaves_nothing_raised_even_with_the_runtime_down(node, raised):
-    # With no restart, what we see is the work of ExecStopPost and not of the next agent.
+@pytest.fixture
+def no_restart(node):
+    """What a test then sees is the work of ExecStopPost, and not of the next agent."""
     drop_in = f"/run/systemd/system/{AGENT}.service.d/lab.conf"
     node.put(drop_in, "[Service]\nRestart=no\n")
     node.sh("systemctl daemon-reload")
-    try:
-        with stopped(node, "cpuburst.path", "cpuburst.timer", "containerd"):
+    yield
+    node.sh(f"rm -r {drop_in.rpartition('/')[0]}; systemctl daemon-reload; systemctl start {AGENT}")
+
+
+@pytest.mark.usefixtures("no_restart")
+def test_kill_9_leaves_nothing_raised_even_with_the_runtime_down(node, raised):
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "containerd"):
+        wait_for_quota(raised, RAISED, timeout=120)
+        node.sh(f"kill -9 {agent_status(node)['pid']}")
+        wait_for(lambda: unit_property(node, AGENT, "ActiveState") == "failed")
+        assert at_base(raised)
+        assert bursts(raised.cgroups()) == {"pod": BASE, "app": BASE}
+
+
+@pytest.mark.v2_is_enough
+@pytest.mark.usefixtures("no_restart")
+def test_with_the_record_lost_disable_fails_until_the_quota_is_back(node, raised):
+    with stopped(node, "cpuburst.path", "cpuburst.timer"):
+        with stopped(node, "containerd"):
+            pid = agent_status(node)["pid"]
             wait_for_quota(raised, RAISED, timeout=120)
-            node.sh(f"kill -9 {agent_status(node)['pid']}")
+            wait_for_idle_oneshot(node)
+            node.sh(f"kill -STOP {pid}; : >/run/cpuburst/record.json; kill -9 {pid}")
             wait_for(lambda: unit_property(node, AGENT, "ActiveState") == "failed")
-            assert at_base(raised)
-            assert bursts(raised.cgroups()) == {"pod": BASE, "app": BASE}
-    finally:
-        node.sh(f"rm -r {drop_in.rpartition('/')[0]}; systemctl daemon-reload; systemctl start {AGENT}")
+            for _attempt in range(2):
+                refused = node.run("cpuburst disable")
+                assert (refused.rc, "the record is lost" in refused.stdout) == (1, True)
+            assert not at_base(raised)
+        assert "Everything is undone" in wait_for(lambda: node.sh("cpuburst disable"), what="the runtime")
+        assert (at_base(raised), bursts(raised.cgroups())) == (True, {"pod": 0, "app": 0})
+        node.sh("cpuburst enable")
 
 
 @pytest.mark.v2_is_enough
