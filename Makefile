@@ -53,9 +53,11 @@ bench: setup ## Measure latency and cost, and draw the plots; PARTS narrows it
 	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(PARTS)
 
 # With its checkpoints, a longer soak would not fit into the two hours that the lab gives it.
-soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run
+soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run; ARM=control
 	@test '$(or $(MINUTES),30)' -ge 1 -a '$(or $(MINUTES),30)' -le 40 || { echo 'MINUTES must be 1 to 40' >&2; exit 2; }
-	export SOAK_SEED='$(or $(SEED),$(shell date +%s))' SOAK_MINUTES='$(or $(MINUTES),30)'; \
+	@case '$(or $(ARM),product)' in product | control | no-resize-handling) ;; \
+	*) echo 'ARM must be product, control or no-resize-handling' >&2; exit 2 ;; esac
+	export SOAK_ARM='$(or $(ARM),product)' SOAK_SEED='$(or $(SEED),$(shell date +%s))' SOAK_MINUTES='$(or $(MINUTES),30)'; \
 	$(LAB) test test --scenario soak $(TEST_OPTIONS)
 
 up: setup ## Boot GUEST (default trixie) and keep it up

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 from lab import cgroups
 from lab.cluster import Cluster, Pod
 from lab.expectations import Journal, agent_status
 from lab.manifests import Manifest
 from lab.waiting import wait_for
-from soak import blame, faults, oracle, policies
+from soak import arms, broken_helper, faults, logs, oracle, policies, verdict
+from soak.clock import GuestClock
+from soak.endings import Ending, endings_of
 from soak.footprint import Footprint, footprint
 from soak.schedule import FAULTS, Round, Schedule, Step, shape_of
 from soak.shapes import FOREIGN_BURST, UNUSED_LIMIT, manifest
+from soak.timeline import Fault, Resizes
 
 UNITS = ("cpuburst-agent.service", "cpuburst.path", "cpuburst.timer")
 # Kubelet comes back to some failures only at its next sync, up to 90 s later.
@@ -24,20 +28,26 @@ SETTLE_S = 180
 
 
 class Soak:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, arm: str) -> None:
+        self._arm = arm
+        self._has_helper = arm != arms.CONTROL
         self._cluster = cluster
         self._node = cluster.node
         self._began = time.monotonic()
         self._policy = policies.FIRST
         self._leaving: set[str] = set()
         self._foreign_cgroup: str | None = None
-        self._past_specs: defaultdict[str, list[oracle.Quotas]] = defaultdict(list)
+        self._clock = GuestClock(self._node)
+        self._specs: dict[str, oracle.Quotas] = {}
+        self._resizes = Resizes()
+        self._excused_at_last_look: list[str] = []
         self.journal = Journal(self._node)
         self.pods: dict[str, Pod] = {}
         self.done: Counter[str] = Counter()
-        self.endings: set[blame.Ending] = set()
-        self.run_was_full: list[blame.Span] = []
-        self.left_by_platform: set[str] = set()
+        self.endings: set[Ending] = set()
+        self.faults: list[Fault] = []
+        self.excuses: set[str] = set()
+        self.problems: list[str] = []  # As the last checkpoint saw them last.
         self.settling_s: list[float] = []
         self.spared_agent: list[Footprint] = []
 
@@ -47,21 +57,33 @@ class Soak:
         )
 
     def play(self, schedule: Schedule) -> None:
-        faults.inflict(self._cluster, Step(0, "policy", self._policy))
+        if self._arm == arms.NO_RESIZE_HANDLING:
+            broken_helper.install(self._node)
+        if self._has_helper:
+            faults.write_policy(self._node, self._policy)
+        elif self._node.run("command -v cpuburst").rc == 0:
+            raise AssertionError("the control needs a node without cpuburst")
         for step in schedule.residents:
             self._do_pod_work(step)
         self._give_foreign_burst()
-        self.wait_for_a_raised_quota()
+        if self._has_helper:
+            self.wait_for_a_raised_quota()
         for number, each in enumerate(schedule.rounds, 1):
             self._play_round(each)
             began = time.monotonic()
             self._settle()
             self.settling_s.append(time.monotonic() - began)
-            agent = wait_for(lambda: footprint(self._node), what="the agent")
-            self.say(f"checkpoint {number} passed after {self.settling_s[-1]:.0f} s; {agent}")
-            if each.spares_the_agent:
-                self.spared_agent.append(agent)
-        if any(each.startswith("busy:") for each in self.left_by_platform):
+            self.say(f"checkpoint {number} passed after {self.settling_s[-1]:.0f} s")
+            if self._has_helper:
+                agent = wait_for(lambda: footprint(self._node), what="the agent")
+                self.say(str(agent))
+                if each.spares_the_agent:
+                    self.spared_agent.append(agent)
+        if self._has_helper:
+            self._leave_uninstall_something_to_undo()
+
+    def _leave_uninstall_something_to_undo(self) -> None:
+        if any(each.startswith("busy:") for each in self._excused_at_last_look):
             self.say("uninstall must have a raised quota to take back, and only a right quota is raised")
             self._do_pod_work(Step(0, "resize-up", "busy", {"app": UNUSED_LIMIT}))
             self._settle()
@@ -89,54 +111,37 @@ class Soak:
 
     def pod_problems(self, *, installed: bool = True) -> list[str]:
         found = self._look_at_pods()
+        self._excused_at_last_look = []
         problems = [f"{name} is not gone" for name in self._leaving if name in found]
         pods = [found[name] for name in self.pods]
         commands = [cgroups.read_command(pod["metadata"]["uid"]) for pod in pods]
         outputs = self._node.sh("; echo @; ".join(commands)).split("@")
         for pod, output in zip(pods, outputs):
             name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
-            running = self.pods[name].container_ids()
+            running = oracle.running_ids(pod)
             if len(running) < len(pod["spec"]["containers"]):
                 problems.append(f"{name} is not running: {pod['status'].get('containerStatuses')}")
                 continue
             share = policies.share_of(self._policy, namespace) if installed else policies.Share()
-            values = self._wrong_values(pod, cgroups.parse(output.strip(), running), share)
-            problems += [f"{name}: {problem}" for problem in values]
+            live = cgroups.parse(output.strip(), running)
+            judged = verdict.judge(pod, live, share, self._foreign_cgroup, partial(self._evidence, live))
+            problems += [f"{name}: {problem}" for problem in judged.problems]
+            self._excused_at_last_look += [f"{name}: {excuse}" for excuse in judged.excuses]
         return problems
 
-    def _wrong_values(self, pod: Manifest, live: cgroups.PodCgroups, share: policies.Share) -> list[str]:
-        wanted = oracle.quotas_of_spec(pod)
-        resizing = [] if self._kubelet_lost_track(pod) else list(oracle.unfinished_resize(pod))
-        wrong = list(oracle.wrong_values(pod, live, share, wanted, self._foreign_cgroup))
-        if resizing or not wrong or not live.pod.path.endswith(".slice"):
-            return resizing + wrong
-        # Kubelet never returns to a pod's quota if a restart cut its resize short, and a reload
-        # makes systemd forget what it could not save to a full /run. There, runc also fails a resize
-        # after it has made it, so kubelet sees nothing to do in a resize back to the old limit.
+    def note_excuses(self) -> None:
+        """Only a look that decides counts: earlier ones can catch a pod in mid-change."""
+        for excuse in self._excused_at_last_look:
+            self.say(f"excused {excuse}")
+        self.excuses.update(self._excused_at_last_look)
+
+    def _evidence(self, live: cgroups.PodCgroups) -> verdict.Evidence:
         known = oracle.quotas_known_to_systemd(self._node, live)
-        if self._resize_met_full_run(pod):
-            # The kernel can keep what systemd forgot.
-            known |= oracle.quotas_left_by_a_resize(live, self._past_specs[pod["metadata"]["name"]])
-        if any(oracle.wrong_values(pod, live, share, known, self._foreign_cgroup)):
-            return [*wrong, f"the platform accounts for the quotas {known}"]
-        self.left_by_platform.add(f"{pod['metadata']['name']}: {known} for limits of {wanted}")
-        return []
-
-    def _resize_met_full_run(self, pod: Manifest) -> bool:
-        ids = self.pods[pod["metadata"]["name"]].container_ids().values()
-        journal = self.journal.read("--unit=containerd")
-        return any(blame.update_met_full_run(each, journal, self.run_was_full) for each in ids)
-
-    def _kubelet_lost_track(self, pod: Manifest) -> bool:
-        """Without the reply to an update, it sees nothing to do in a resize back to the old limit."""
-        names = oracle.misreported_containers(pod)
-        if not names:
-            return False
-        ids, journal = self.pods[pod["metadata"]["name"]].container_ids(), self.journal.read("--unit=kubelet")
-        return all(name in ids and blame.lost_reply_to_update(ids[name], journal) for name in names)
+        return verdict.Evidence(self.faults, self._resizes, self.journal.read(logs.SELECTION), known)
 
     def _play_round(self, this: Round) -> None:
         """Each kind of fault has a thread, so faults overlap with each other and with pod work."""
+        self._clock.synchronize()
         began = time.monotonic()
         with ExitStack() as stack:
             lanes = {kind: stack.enter_context(ThreadPoolExecutor(1)) for kind in FAULTS}
@@ -145,44 +150,48 @@ class Soak:
             started = []
             for step in this.steps:
                 time.sleep(max(0, began + step.at - time.monotonic()))
-                if step.kind in lanes:
-                    started.append(lanes[step.kind].submit(self._do_fault, step))
-                else:
+                # A resize that is done must be known as done before the next fault begins.
+                self._look_at_pods()
+                if step.kind not in lanes:
                     self._do_pod_work(step)
                     self.done[step.kind] += 1
+                elif step.kind in arms.faults_of(self._arm):
+                    started.append(lanes[step.kind].submit(self._do_fault, step))
         self.done.update(fault.result() for fault in started)
 
     def _do_fault(self, step: Step) -> str:
         self.say(str(step))
-        output = faults.inflict(self._cluster, step)
+        fault = faults.inflict(self._cluster, step, self._clock)
         if step.kind == "policy":
             self._policy = step.subject
-        elif step.kind == "fill-run":
-            began, ended = map(float, output.split())
-            self.run_was_full.append((began, ended))
-        self.say(f"  {step.kind} is over")
+        self.faults.append(fault)
+        self.say(f"  over: {fault}")
         return step.kind
 
     def _do_pod_work(self, step: Step) -> None:
         self.say(str(step))
         name = step.subject
-        if step.kind == "create":
-            self.pods[name] = self._cluster.apply(manifest(name, shape_of(name), step.millicores), wait=False)
-        elif step.kind == "delete":
-            self._look_at_pods()
+        if step.kind == "delete":
             self._leaving.add(name)
             self.pods.pop(name).delete(wait=False)
+            return
+        pod = manifest(name, shape_of(name), step.millicores)
+        if step.kind == "create":
+            self.pods[name] = self._cluster.apply(pod, wait=False)
         else:
+            self._resizes.ask(name, self._specs[name], oracle.quotas_of_spec(pod), self._clock.now())
             self.pods[name].resize({key: f"{milli}m" for key, milli in step.millicores.items()})
-            resized = manifest(name, shape_of(name), step.millicores)
-            self._past_specs[name].append(oracle.quotas_of_spec(resized))
+        self._specs[name] = oracle.quotas_of_spec(pod)
 
     def _look_at_pods(self) -> dict[str, Manifest]:
-        """Also notes containers that ended, before a pod's deletion takes the evidence away."""
+        """Also notes resizes and containers that ended, before a pod's deletion takes the evidence away."""
         on_node = f"--field-selector=spec.nodeName={self._node.name}"
         listed = json.loads(self._cluster.kubectl("get", "pods", "--all-namespaces", on_node, "-o=json"))
         found = {pod["metadata"]["name"]: pod for pod in listed["items"]}
-        self.endings.update(ending for name in self.pods for ending in blame.endings(found[name]))
+        for name in self.pods:
+            self.endings.update(endings_of(found[name]))
+            if oracle.kubelet_is_done(found[name]):
+                self._resizes.finish(name, self._clock.now())
         return found
 
     def _own_problems(self) -> list[str]:
@@ -193,11 +202,21 @@ class Soak:
         problems = [f"NRI is {nri}"] * (nri != "connected")
         return problems + [f"the agent holds {dead} files of removed cgroups"] * (dead > 0)
 
+    def _check(self) -> list[str]:
+        self.problems = self.pod_problems(installed=self._has_helper)
+        if self._has_helper and not self.problems:
+            self.problems = self._own_problems()
+        return self.problems
+
     def _settle(self) -> None:
-        wait_for(
-            lambda: self.pod_problems() or self._own_problems(),
-            SETTLE_S,
-            until=lambda problems: not problems,
-            what=f"the node to be as policy {self._policy!r} says",
-            interval=1.5,
-        )
+        what = f"policy {self._policy!r}" if self._has_helper else "each pod's spec"
+        try:
+            wait_for(
+                self._check,
+                SETTLE_S,
+                until=lambda problems: not problems,
+                what=f"the node to be as {what} says",
+                interval=1.5,
+            )
+        finally:
+            self.note_excuses()

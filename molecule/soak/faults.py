@@ -6,27 +6,45 @@ import json
 
 from lab.cluster import Cluster
 from lab.expectations import POLICY_FILE
+from lab.node import Node, Result
 from lab.waiting import wait_for
 from soak import policies
+from soak.clock import PRINT_TIME, GuestClock
 from soak.schedule import Step
+from soak.timeline import Fault, Span
 
 FILLER = "/run/lab-filler"
 # To kill, 0 would mean our own process group.
 FIND_AGENT = 'pid=$(systemctl show --value --property=MainPID cpuburst-agent) && [ "$pid" -gt 0 ]'
 
 
-def inflict(cluster: Cluster, step: Step) -> str:
-    """Returns its output only once the fault has happened. One fault can prevent another for a while."""
+def write_policy(node: Node, policy: str) -> None:
+    node.put(POLICY_FILE, json.dumps(policies.document(policy)))
+
+
+def inflict(cluster: Cluster, step: Step, clock: GuestClock) -> Fault:
+    """Returns only once the fault has happened. One fault can prevent another for a while."""
     if step.kind == "policy":
-        cluster.node.put(POLICY_FILE, json.dumps(policies.document(step.subject)))
-        return ""
-    return wait_for(
-        lambda: cluster.node.sh(_command(cluster, step)),
-        120,
-        until=lambda _: True,
-        what=str(step),
-        interval=2,
-    )
+        began = clock.now()
+        write_policy(cluster.node, step.subject)
+        return Fault(step.kind, Span(began, clock.now()))
+    # Failed attempts count, as a restart that fails has still stopped the unit.
+    times: list[float] = []
+
+    def attempt() -> Result:
+        result = cluster.node.run(_timed_command(cluster, step))
+        times.extend(map(float, result.stdout.split()))
+        return result
+
+    wait_for(attempt, 120, until=lambda result: result.rc == 0, what=str(step), interval=2)
+    return Fault(step.kind, Span(times[0], times[-1]))
+
+
+def _timed_command(cluster: Cluster, step: Step) -> str:
+    """Prints when it began and ended."""
+    if step.kind == "fill-run":
+        return _fill_command(step.seconds)
+    return f"{PRINT_TIME}; ({_command(cluster, step)}) >&2; status=$?; {PRINT_TIME}; exit $status"
 
 
 def _command(cluster: Cluster, step: Step) -> str:
@@ -39,19 +57,18 @@ def _command(cluster: Cluster, step: Step) -> str:
         "restart-containerd": "systemctl restart containerd",
         "restart-kubelet": "systemctl restart kubelet",
         "reload": "systemctl daemon-reload",
-        "fill-run": _fill_command(step.seconds),
     }[step.kind]
 
 
 def _fill_command(seconds: int) -> str:
-    """Tops up each second, as others free space. Prints when it began and ended; fails unless it took all."""
+    """Tops up each second, as others free space. Fails unless it took all."""
     free = "$(stat -f -c %a /run)"
     return (
         f'[ "$(stat -f -c %T /run)" = tmpfs ] || exit; trap "rm -f {FILLER}" EXIT;'
         f" fallocate -l $(( ({free} - 256) * $(stat -f -c %S /run) )) {FILLER} || exit;"
-        " date +%s.%N;"
+        f" {PRINT_TIME};"
         f" for _ in $(seq {seconds}); do cat /dev/zero >>{FILLER}; [ {free} = 0 ] && full=1; sleep 1; done;"
-        ' date +%s.%N; [ -n "$full" ]'
+        f' {PRINT_TIME}; [ -n "$full" ]'
     )
 
 

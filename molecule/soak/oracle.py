@@ -15,6 +15,11 @@ from soak.shapes import FOREIGN_BURST
 Quotas = dict[str, int | None]
 
 
+def running_ids(pod: Manifest) -> dict[str, str]:
+    running = [each for each in pod["status"].get("containerStatuses", ()) if "running" in each["state"]]
+    return {each["name"]: each["containerID"].partition("://")[2] for each in running}
+
+
 def unfinished_resize(pod: Manifest) -> Iterator[str]:
     for condition in _resize_conditions(pod):
         yield f"{condition['type']} {condition.get('message', '')}"
@@ -23,13 +28,19 @@ def unfinished_resize(pod: Manifest) -> Iterator[str]:
         yield f"kubelet reports the limits {reported}, not {wanted}"
 
 
-def misreported_containers(pod: Manifest) -> list[str]:
-    """Names of those whose limit is not the spec's, though kubelet has seen it and has no resize left."""
-    has_seen_spec = pod["status"].get("observedGeneration", 0) == pod["metadata"].get("generation")
-    if _resize_conditions(pod) or not has_seen_spec:
-        return []
+def kubelet_is_done(pod: Manifest) -> bool:
+    """Whether it has seen the spec and has no resize left. Before 1.34 only its limits can tell."""
     wanted, reported = _wanted_and_reported(pod)
-    return [name for name in wanted if reported.get(name) != wanted[name]]
+    seen = pod["status"].get("observedGeneration")
+    has_seen_spec = reported == wanted if seen is None else seen == pod["metadata"]["generation"]
+    return has_seen_spec and not _resize_conditions(pod)
+
+
+def misreported_limits(pod: Manifest) -> Quotas:
+    """Those that are not the spec's, though kubelet is done."""
+    wanted, reported = _wanted_and_reported(pod)
+    differing = {name: reported.get(name) for name in wanted if reported.get(name) != wanted[name]}
+    return differing if kubelet_is_done(pod) else {}
 
 
 def _resize_conditions(pod: Manifest) -> list[Manifest]:
@@ -47,6 +58,8 @@ def quotas_of_spec(pod: Manifest) -> Quotas:
 
 def quotas_known_to_systemd(node: Node, cgroups: PodCgroups) -> Quotas:
     """Kubelet and runc tell systemd before the kernel, and we never do: no write of ours changes these."""
+    if not cgroups.pod.path.endswith(".slice"):
+        return {}
     levels = {**cgroups.containers, "pod": cgroups.pod}
     return {name: _quota_of_unit(node, cgroup) for name, cgroup in levels.items()}
 

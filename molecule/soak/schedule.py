@@ -12,7 +12,9 @@ from soak.shapes import SHAPES
 
 POD_WORK = ("create", "delete", "resize-up", "resize-down", "resize-crosswise")
 ENDS_THE_AGENT = ("kill-agent", "freeze-agent")
-FAULTS = (*ENDS_THE_AGENT, "policy", "restart-containerd", "restart-kubelet", "reload", "shrink", "fill-run")
+RESTARTS = ("restart-containerd", "restart-kubelet")
+FAULTS = (*ENDS_THE_AGENT, "policy", *RESTARTS, "reload", "shrink", "fill-run")
+FAULTS_OF_ANY_NODE = (*RESTARTS, "reload", "fill-run")
 
 # These stay to the end, under the names of their shapes. Visitors come and go.
 RESIDENTS = ("pair", "busy", "excluded", "unlimited", "legacy")

@@ -2,12 +2,10 @@
 
 import pytest
 from lab.cgroups import Cgroup, PodCgroups
-from soak import blame, oracle, policies
+from soak import oracle, policies
 from soak.schedule import ENDS_THE_AGENT, FAULTS, POD_WORK, make_schedule
 from soak.shapes import FOREIGN_BURST, manifest
 
-REFUSAL = 'failed to write "20000 100000": write /sys/fs/cgroup/a.scope/cpu.max: invalid argument'
-CREATE_FAILED = "StartError 128 failed to create shim task: OCI runtime create failed:"
 BUSY = manifest("busy", "busy", {"app": 200})
 
 
@@ -89,21 +87,12 @@ def test_a_foreign_burst_is_expected_only_in_the_cgroup_that_got_it(path, burst,
     assert any(oracle.wrong_values(BUSY, cgroups, policies.Share(), bases, "first")) != is_right
 
 
-UPDATE_FAILED = '"updateContainerResources failed" err="%s" cID={"ID":"c0ffee"}\n'
-NO_REPLY = UPDATE_FAILED % "rpc error: code = Unavailable desc = error reading from server: EOF"
-
-
-def test_a_reply_is_lost_only_if_that_is_the_containers_last_failure():
-    assert blame.lost_reply_to_update("c0ffee", NO_REPLY)
-    assert not blame.lost_reply_to_update("0ther", NO_REPLY)
-    assert not blame.lost_reply_to_update("c0ffee", NO_REPLY + UPDATE_FAILED % REFUSAL)
-
-
 @pytest.mark.parametrize(
     ("status", "names"),
     [
         ({}, ["app"]),
         ({"observedGeneration": 2}, []),
+        ({"observedGeneration": None}, []),
         ({"conditions": [{"type": "PodResizeInProgress"}]}, []),
         ({"containerStatuses": BUSY["spec"]["containers"]}, []),
     ],
@@ -112,75 +101,7 @@ def test_a_limit_is_misreported_only_once_kubelet_has_nothing_left_to_do(status,
     other_limit = manifest("busy", "busy", {"app": 150})["spec"]["containers"]
     settled = {"observedGeneration": 3, "containerStatuses": other_limit}
     pod = BUSY | {"metadata": {"generation": 3}, "status": settled | status}
-    assert oracle.misreported_containers(pod) == names
-
-
-LEAK = """\
-msg="RunPodSandbox for &PodSandboxMetadata{Name:%s,Uid:1,} returns sandbox id \\"5a\\""
-msg="cleaning leaked shim process" id=5a namespace=k8s.io
-"""
-
-
-@pytest.mark.parametrize(
-    ("cause", "journal", "is_theirs"),
-    [
-        ("StartError 128 write /run/containerd/state.json: no space left on device", "", True),
-        ("StartError 128 failed to start shim: start failed: : signal: killed: unknown", "", True),
-        (f"{CREATE_FAILED} runc create failed: unable to apply cgroup configuration: unknown", "", False),
-        ("Error 137 signal: killed", "", False),
-        ("StartError 128 NRI container start failed: ttrpc: closed", "", False),
-        ("StartError 128 NRI container start failed: context canceled", "", True),
-        ("StartError 128 NRI container start failed: context deadline exceeded", "", False),
-        (f"StartError 128 {REFUSAL}", LEAK % "pair", False),
-        ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="c0ffee"', True),
-        ("Unknown 255", 'StartContainer failed err="code = Unavailable" containerID="0ther"', False),
-        ("Completed 0", LEAK % "pair", True),
-        ("Completed 0", LEAK % "pair-2", False),
-    ],
-)
-def test_only_evidence_excuses_a_container_that_ended(cause, journal, is_theirs):
-    assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), journal)) == is_theirs
-
-
-START = """\
-time="1970-01-01T00:00:10.123456789Z" level=info msg="StartContainer for \\"c0ffee\\""
-time="1970-01-01T00:00:12.123456789Z" level=error msg="StartContainer for \\"c0ffee\\" failed" error="?"
-time="1970-01-01T00:00:20.123456789Z" level=info msg="StartContainer for \\"0ther\\""
-"""
-
-
-@pytest.mark.parametrize(
-    ("cause", "run_was_full", "is_theirs"),
-    [
-        (f"{CREATE_FAILED} Unit a.scope not found", (5, 11), True),
-        (f"{CREATE_FAILED} Unit a.scope not found", (12, 30), True),
-        (f"{CREATE_FAILED} Unit a.scope not found", (5, 10), False),
-        (f"{CREATE_FAILED} Unit a.scope not found", (13, 30), False),
-        (f"{CREATE_FAILED} {REFUSAL}", (5, 30), False),
-        ("StartError 128 NRI container start failed: ttrpc: closed", (5, 30), False),
-        ("Error 137", (5, 30), False),
-    ],
-)
-def test_a_full_run_excuses_only_a_start_that_met_it_and_shows_no_sign_of_us(cause, run_was_full, is_theirs):
-    assert bool(blame.their_cause(blame.Ending("pair", "c0ffee", cause), START, [run_was_full])) == is_theirs
-
-
-UPDATE = 'time="1970-01-01T00:00:%dZ" level=%s msg="UpdateContainerResources for \\"c0ffee\\"" error="%s"\n'
-FAILED_UPDATE = UPDATE % (10, "info", "") + UPDATE % (12, "error", "runc did not terminate successfully")
-
-
-@pytest.mark.parametrize(
-    ("journal", "run_was_full", "met_it"),
-    [
-        (FAILED_UPDATE, (5, 11), True),
-        (FAILED_UPDATE, (13, 30), False),
-        (FAILED_UPDATE + UPDATE % (14, "info", "") + UPDATE % (15, "info", ""), (5, 30), False),
-        (UPDATE % (10, "info", "") + UPDATE % (12, "error", REFUSAL), (5, 30), False),
-        (FAILED_UPDATE.replace("c0ffee", "0ther"), (5, 30), False),
-    ],
-)
-def test_only_a_last_update_that_failed_on_a_full_run_met_it(journal, run_was_full, met_it):
-    assert blame.update_met_full_run("c0ffee", journal, [run_was_full]) == met_it
+    assert list(oracle.misreported_limits(pod)) == names
 
 
 @pytest.mark.parametrize(
