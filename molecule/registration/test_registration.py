@@ -11,27 +11,30 @@ REGISTERED = 'registered as \\"90-cpuburst\\"'
 
 
 @pytest.fixture
-def stopping(node, cluster):
-    """A pod that ignores SIGTERM, an hour before its grace period ends."""
+def end_stop(node, cluster):
+    """Begins to stop a pod that ignores SIGTERM and has an hour of grace. Gives a way to end that."""
     wait_for_nri(node)
     journal = Journal(node)
     spec = {"terminationGracePeriodSeconds": 3600}
-    pod = cluster.pod("stubborn", command="trap '' TERM; sleep 9999", spec=spec)
+    pod = cluster.pod("stubborn", limit="100m", command="trap '' TERM; sleep 9999", spec=spec)
+    cgroup = pod.cgroups().container.path
     cluster.kubectl("delete", "pod", "stubborn", "--wait=false")
     wait_for(lambda: "with signal terminated" in journal.read("--unit=containerd"), what="the stop to begin")
-    yield pod
-    end_stop(cluster)
 
+    def end():
+        # Kubelet ignores a second delete with a shorter grace period.
+        node.run(f"echo 1 >{cgroup}/cgroup.kill")
+        pod.wait_gone()
 
-def end_stop(cluster):
-    cluster.kubectl("delete", "pod", "stubborn", "--grace-period=1", "--ignore-not-found", "--timeout=120s")
+    yield end
+    end()
 
 
 def registrations(journal):
     return journal.read("--unit=containerd").count(REGISTERED)
 
 
-def test_a_setting_and_the_off_switch_need_no_registration(node, cluster, playbook, stopping):
+def test_a_setting_and_the_off_switch_need_no_registration(node, cluster, playbook, end_stop):
     journal, pid = Journal(node), unit_property(node, "cpuburst-agent", "MainPID")
     node.sh("cpuburst disable && sleep 3 && cpuburst enable")
     run = playbook(CONVERGE, {"burst_nri_max_delay": 31}, limit=node.name)
@@ -41,19 +44,19 @@ def test_a_setting_and_the_off_switch_need_no_registration(node, cluster, playbo
     assert unit_property(node, "cpuburst-agent", "MainPID") == pid
 
 
-def test_a_new_agent_stays_off_nri_until_the_stop_is_over(node, cluster, stopping):
+def test_a_new_agent_stays_off_nri_until_the_stop_is_over(node, cluster, end_stop):
     journal = Journal(node)
     node.sh("systemctl restart cpuburst-agent")
     wait_for_nri(node, "deferred")
     wait_for_burst(cluster.pod("meanwhile", namespace="prod", limit="300m"), 30_000)
     assert "default/stubborn/app may take 3600 s to stop" in node.sh("cpuburst status")
     assert registrations(journal) == 0
-    end_stop(cluster)
+    end_stop()
     wait_for_nri(node)
     assert registrations(journal) == 1
 
 
-def test_with_always_the_node_is_held_up_and_the_runbook_frees_it(node, cluster, playbook, stopping):
+def test_with_always_the_node_is_held_up_and_the_runbook_frees_it(node, cluster, playbook, end_stop):
     assert playbook(CONVERGE, {"burst_nri": "always"}, limit=node.name).rc == 0
     journal = Journal(node)
     node.sh("systemctl restart cpuburst-agent")
@@ -65,6 +68,7 @@ def test_with_always_the_node_is_held_up_and_the_runbook_frees_it(node, cluster,
     node.sh("systemctl restart cpuburst-agent")
     wait_for_nri(node, "paused")
     assert (held.container_ids(), registrations(journal)) == ({}, 1)
-    end_stop(cluster)
+    node.sh("systemctl restart kubelet")
     wait_for_burst(held.wait_running(), 30_000)
+    assert "app" in cluster.existing("stubborn").container_ids()
     assert playbook(CONVERGE, limit=node.name).rc == 0
