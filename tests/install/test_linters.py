@@ -75,8 +75,8 @@ def test_pep8(linters):
     assert linters.run(linters.python_for("pep8"), "-m", "pycodestyle", *options, *files) == (0, "")
 
 
-def test_pylint_finds_only_what_is_ignored(linters):
-    collection, version = linters.controller.collection, linters.controller.version
+def test_pylint(linters):
+    collection = linters.controller.collection
     plugins = sorted(path.stem for path in linters.sanity.glob("pylint/plugins/[a-z]*.py"))
     code, output = linters.run(
         linters.python_for("pylint"),
@@ -90,9 +90,7 @@ def test_pylint_finds_only_what_is_ignored(linters):
         ANSIBLE_TEST_MODULE_UTILS_PATH=f"{collection}/plugins/module_utils/",
     )
     assert code < 32
-    found = {f"{each['path']} pylint:{each['symbol']}" for each in json.loads(output)}
-    lines = (collection / f"tests/sanity/ignore-{version}.txt").read_text().splitlines()
-    assert found == {line.partition(" #")[0] for line in lines if " pylint:" in line}
+    assert [f"{each['path']} {each['symbol']}" for each in json.loads(output)] == []
 
 
 def test_yamllint(linters):

@@ -1,5 +1,7 @@
 """The running system: its cgroup mounts, its versions and its programs."""
 
+# There is no AnsibleModule at hand here.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import os

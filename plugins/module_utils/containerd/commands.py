@@ -1,5 +1,7 @@
 """Runs a program with a deadline."""
 
+# There is no AnsibleModule at hand here.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import subprocess

@@ -1,5 +1,7 @@
 """One containerd config file, parsed."""
 
+# True must not pass for 1.
+# pylint: disable=unidiomatic-typecheck
 from __future__ import annotations
 
 import re

@@ -148,10 +148,10 @@ def test_disable_undoes_even_if_root_may_not_write_the_state_folder(rig, pod, mo
     """As after `chattr +i`, or under a security policy."""
     real_open = os.open
 
-    def guarded(path, *rest):
+    def guarded(path, *rest, **named):
         if path == rig.paths.disabled_flag:
             raise PermissionError(errno.EPERM, "Operation not permitted", path)
-        return real_open(path, *rest)
+        return real_open(path, *rest, **named)
 
     monkeypatch.setattr(os, "open", guarded)
     monkeypatch.setattr(os, "geteuid", lambda: 0)

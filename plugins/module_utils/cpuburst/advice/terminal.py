@@ -1,5 +1,7 @@
 """Progress and results of `cpuburst advise` for people."""
 
+# The helper is a program of its own.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 from collections import Counter

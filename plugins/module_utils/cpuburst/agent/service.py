@@ -74,7 +74,8 @@ class Agent:
         self._inbox: queue.SimpleQueue[tuple[Event, queue.SimpleQueue[Outcome | Exception]]] = (
             queue.SimpleQueue()
         )
-        self._pass_wanted, self._stopping, self._api_stopping = (threading.Event() for _ in range(3))
+        self._pass_wanted = threading.Event()
+        self._stopping, self._api_stopping = threading.Event(), threading.Event()
         self._ticker = Ticker(self.reconciler, self._pass_wanted.set)
         self._nri = NriLink(
             self.paths,

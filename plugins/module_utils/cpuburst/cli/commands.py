@@ -1,5 +1,7 @@
 """What each command does. Imports are late, so that the frequent `apply` loads only what it needs."""
 
+# The helper is a program of its own.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import contextlib

@@ -1,5 +1,7 @@
 """The `cpuburst` command line."""
 
+# The helper is a program of its own.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import argparse

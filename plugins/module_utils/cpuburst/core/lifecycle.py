@@ -35,17 +35,15 @@ class Sign(Enum):
 
 
 _UNMANAGED, _STEADY, _RESIZING, _SETTLING = Phase
-# fmt: off
+# The columns are the pod's present phase, in the order above.
 NEXT_PHASE = {
-    #                     UNMANAGED   STEADY      RESIZING    SETTLING
-    Sign.NOTHING_LEFT:   (_UNMANAGED, _UNMANAGED, _UNMANAGED, _UNMANAGED),
-    Sign.LIMITS_DIFFER:  (_RESIZING,  _RESIZING,  _RESIZING,  _RESIZING),
-    Sign.NEW_ALLOCATION: (_SETTLING,  _SETTLING,  _SETTLING,  _SETTLING),
-    Sign.ANNOUNCED:      (_SETTLING,  _SETTLING,  _SETTLING,  _SETTLING),
-    Sign.TIME_IS_UP:     (_STEADY,    _STEADY,    _SETTLING,  _STEADY),
-    Sign.QUIET:          (_STEADY,    _STEADY,    _SETTLING,  _SETTLING),
+    Sign.NOTHING_LEFT: (_UNMANAGED, _UNMANAGED, _UNMANAGED, _UNMANAGED),
+    Sign.LIMITS_DIFFER: (_RESIZING, _RESIZING, _RESIZING, _RESIZING),
+    Sign.NEW_ALLOCATION: (_SETTLING, _SETTLING, _SETTLING, _SETTLING),
+    Sign.ANNOUNCED: (_SETTLING, _SETTLING, _SETTLING, _SETTLING),
+    Sign.TIME_IS_UP: (_STEADY, _STEADY, _SETTLING, _STEADY),
+    Sign.QUIET: (_STEADY, _STEADY, _SETTLING, _SETTLING),
 }
-# fmt: on
 _COLUMN = {phase: column for column, phase in enumerate(Phase)}
 
 

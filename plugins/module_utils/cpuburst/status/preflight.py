@@ -1,5 +1,7 @@
 """Finds out what a node can do. Changes nothing."""
 
+# The helper is a program of its own.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import contextlib
