@@ -13,13 +13,14 @@ from typing import NamedTuple
 from ..base.errors import BadInput
 from ..base.files import decode_json
 from ..base.text import quoted
-from .values import NO_BURST, Burst, parse_burst, parse_percent
+from .values import NO_BURST, THE_LIMIT, Burst, Quota, parse_burst, parse_quota
 
 MAX_ANNOTATION_LENGTH = 16_384
 
 BURST = "cpuburst/burst"
 CONTAINER_BURST = "burst.cpuburst/"
 MAX_QUOTA = "cpuburst/max-quota"
+STARTUP_QUOTA = "cpuburst/startup-quota"
 VOLCANO_ENABLE = "volcano.sh/enable-quota-burst"
 VOLCANO_TIME = "volcano.sh/quota-burst-time"
 
@@ -29,7 +30,8 @@ class Request(NamedTuple):
 
     source: str
     burst: Burst | None = None
-    max_quota_percent: float | None = None
+    max_quota: Quota | None = None
+    startup_quota: Quota | None = None
     budget_s: float | None = None
     # Figures without a policy word tune what a rule has switched on, and switch on nothing.
     tunes_only: bool = False
@@ -80,14 +82,17 @@ def pod_requests(annotations: Mapping[str, str]) -> list[Request]:
     """Strongest first."""
     requests = [
         _our_burst(annotations, BURST),
-        _our_max_quota(annotations),
+        Request(MAX_QUOTA, max_quota=_our_quota(annotations, MAX_QUOTA)),
+        Request(STARTUP_QUOTA, startup_quota=_our_quota(annotations, STARTUP_QUOTA)),
         _in_dialect(annotations, _KATALYST),
         _in_dialect(annotations, _KOORDINATOR),
         _volcano(annotations),
     ]
     for key in annotations:
-        if key.startswith("cpuburst/") and key not in (BURST, MAX_QUOTA):
-            raise BadInput(quoted(key), f"unknown annotation; ours are {BURST} and {MAX_QUOTA}")
+        if key.startswith("cpuburst/") and key not in (BURST, MAX_QUOTA, STARTUP_QUOTA):
+            raise BadInput(
+                quoted(key), f"unknown annotation; ours are {BURST}, {MAX_QUOTA} and {STARTUP_QUOTA}"
+            )
     return [request for request in requests if request]
 
 
@@ -108,16 +113,15 @@ def _our_burst(annotations: Mapping[str, str], key: str) -> Request | None:
     if value is None:
         return None
     if value.lower() == "none":
-        return Request(key, NO_BURST, 100)
+        return Request(key, NO_BURST, THE_LIMIT, THE_LIMIT)
     return Request(key, parse_burst(value, key, most_percent=math.inf))
 
 
-def _our_max_quota(annotations: Mapping[str, str]) -> Request | None:
-    value = _value(annotations, MAX_QUOTA)
+def _our_quota(annotations: Mapping[str, str], key: str) -> Quota | None:
+    value = _value(annotations, key)
     if value is None:
         return None
-    percent = 100 if value.lower() == "none" else parse_percent(value, MAX_QUOTA, 100, math.inf, "300%")
-    return Request(MAX_QUOTA, max_quota_percent=percent)
+    return THE_LIMIT if value.lower() == "none" else parse_quota(value, key, most_percent=math.inf)
 
 
 def _in_dialect(annotations: Mapping[str, str], dialect: _Dialect) -> Request | None:
@@ -156,7 +160,8 @@ def _dialect_request(fields: object, dialect: _Dialect) -> Request | None:
     return Request(
         dialect.annotation,
         None if burst is None else Burst(burst),
-        quota,
+        None if quota is None else Quota(quota),
+        None if scales else THE_LIMIT,
         budget if budget and budget > 0 else None,
         tunes_only=not switches,
     )

@@ -6,10 +6,11 @@ import math
 from typing import NamedTuple
 
 from ..base.errors import BadInput
+from ..base.units import DEFAULT_PERIOD_US
 from .annotations import Request, container_requests, pod_requests
 from .pods import Container, Pod
-from .schema import AnnotationScope, Policy, Rule
-from .values import NO_BURST, Burst, share
+from .schema import Policy, Terms
+from .values import NO_BURST, Burst, Quota, share
 
 # Reasons of containers that get something; every other reason says why one does not.
 GRANTED = ("matched", "annotation")
@@ -37,6 +38,10 @@ class Decision(NamedTuple):
     budget_s: float | None = None
     clamped: bool = False
     annotation_error: str | None = None
+    lend_by: str = "raise"
+    priority: str = "normal"
+    startup_quota_percent: float = 100
+    startup_s: float = 60
 
     @property
     def granted(self) -> bool:
@@ -50,8 +55,17 @@ class Decision(NamedTuple):
 
     @property
     def max_quota_us(self) -> int | None:
-        scales = self.granted and self.max_quota_percent > 100
-        return share(self.container.limit_us or 0, self.max_quota_percent) if scales else None
+        return self._over_limit_us(self.max_quota_percent)
+
+    @property
+    def startup_quota_us(self) -> int | None:
+        return self._over_limit_us(self.startup_quota_percent)
+
+    def _over_limit_us(self, percent: float) -> int | None:
+        return share(self.container.limit_us or 0, percent) if self.granted and percent > 100 else None
+
+
+_NOTHING = Terms(NO_BURST)
 
 
 def decide(policy: Policy, pod: Pod) -> list[Decision]:
@@ -71,62 +85,79 @@ def decide(policy: Policy, pod: Pod) -> list[Decision]:
     decisions = []
     for container in pod.containers:
         rule = next((rule for rule in rules if rule.match.selects_container(container.name)), None)
-        decision = _by_rule(container, rule)._replace(annotation_error=pod_error)
-        is_final = rule is not None and rule.burst.is_zero
+        terms = rule.terms if rule else _NOTHING
+        decision = Decision(
+            container,
+            "matched" if rule else "no_rule",
+            rule.name if rule else None,
+            annotation_error=pod_error,
+        )
+        is_final = rule is not None and terms.burst.is_zero
         if scope and not pod_error and not is_final:
             try:
-                decision = _by_annotations(
-                    decision, container_requests(pod.annotations, container.name) + shared, scope
-                )
+                requests = container_requests(pod.annotations, container.name) + shared
+                decision, terms = _by_annotations(decision, terms, requests, scope.caps)
             except BadInput as error:
                 decision = decision._replace(annotation_error=str(error))
-        decisions.append(_as_far_as_possible(decision))
+        decisions.append(_as_far_as_possible(decision, terms))
     return decisions
 
 
-def _by_rule(container: Container, rule: Rule | None) -> Decision:
-    if rule is None:
-        return Decision(container, "no_rule")
-    return Decision(container, "matched", rule.name, None, rule.burst, rule.max_quota_percent, rule.budget_s)
-
-
-def _by_annotations(by_rule: Decision, requests: list[Request], scope: AnnotationScope) -> Decision:
-    rule_bursts, rule_scales = not by_rule.burst.is_zero, by_rule.max_quota_percent > 100
+def _by_annotations(
+    decision: Decision, by_rule: Terms, requests: list[Request], caps: Terms
+) -> tuple[Decision, Terms]:
+    rule_bursts, rule_scales = not by_rule.burst.is_zero, by_rule.max_quota.lends
     for_burst = next((r for r in requests if r.burst is not None and (rule_bursts or not r.tunes_only)), None)
     about_scaling = [r for r in requests if rule_scales or not r.tunes_only]
-    for_quota = next((r for r in about_scaling if r.max_quota_percent), None)
+    for_quota = next((r for r in about_scaling if r.max_quota), None)
     for_budget = next((r for r in about_scaling if r.budget_s), None)
-    deciding = for_burst or for_quota or for_budget
+    for_startup = next((r for r in requests if r.startup_quota), None)
+    deciding = for_burst or for_quota or for_budget or for_startup
     if deciding is None:
-        return by_rule
+        return decision, by_rule
 
-    decision = by_rule._replace(reason="annotation", annotation=deciding.source)
+    container, terms, clamped = decision.container, by_rule, False
     if for_burst and for_burst.burst is not None:
-        limit = by_rule.container.limit_us or 0
-        burst = for_burst.burst.capped(scope.max_burst)
-        decision = decision._replace(burst=burst, clamped=burst.of(limit) < for_burst.burst.asked_us(limit))
-    if for_quota and for_quota.max_quota_percent:
-        decision = decision._replace(
-            max_quota_percent=min(for_quota.max_quota_percent, scope.max_quota_percent),
-            clamped=decision.clamped or for_quota.max_quota_percent > scope.max_quota_percent,
-        )
+        terms = terms._replace(burst=for_burst.burst.capped(caps.burst))
+        limit = container.limit_us or 0
+        clamped = terms.burst.of(limit) < for_burst.burst.asked_us(limit)
+    if for_quota and for_quota.max_quota:
+        terms = terms._replace(max_quota=for_quota.max_quota.capped(caps.max_quota))
+        clamped |= _percent(terms.max_quota, container) < _percent(for_quota.max_quota, container)
+    if for_startup and for_startup.startup_quota:
+        terms = terms._replace(startup_quota=for_startup.startup_quota.capped(caps.startup_quota))
+        clamped |= _percent(terms.startup_quota, container) < _percent(for_startup.startup_quota, container)
     if for_budget and for_budget.budget_s:
         # A pod may shorten the budget of its rule, but not escape it.
-        decision = decision._replace(budget_s=min(for_budget.budget_s, by_rule.budget_s or math.inf))
-    return decision
+        terms = terms._replace(budget_s=min(for_budget.budget_s, by_rule.budget_s or math.inf))
+    return decision._replace(reason="annotation", annotation=deciding.source, clamped=clamped), terms
 
 
-def _as_far_as_possible(decision: Decision) -> Decision:
+def _percent(quota: Quota, container: Container) -> float:
+    if not container.limit_us or not container.limit_from_runtime:
+        return 100
+    return quota.percent_of(container.limit_us, container.period_us or DEFAULT_PERIOD_US)
+
+
+def _as_far_as_possible(decision: Decision, terms: Terms) -> Decision:
     container = decision.container
     if not decision.granted:
         return decision
-    if decision.burst.is_zero and decision.max_quota_percent == 100:
+    decision = decision._replace(
+        burst=terms.burst,
+        max_quota_percent=_percent(terms.max_quota, container),
+        budget_s=terms.budget_s,
+        lend_by=terms.lend_by,
+        priority=terms.priority,
+        startup_quota_percent=_percent(terms.startup_quota, container),
+        startup_s=terms.startup_s,
+    )
+    if terms.burst.is_zero and not terms.lends:
         return decision._replace(reason="opted_out")
     if container.obstacle or not container.limit_us:
         return decision._replace(reason=container.obstacle or "no_limit", clamped=False)
-    if not container.limit_from_runtime:
-        if decision.burst.is_zero:
-            return decision._replace(reason="limit_unknown")
-        decision = decision._replace(max_quota_percent=100)
-    over_limit = decision.burst.asked_us(container.limit_us) > container.limit_us and not decision.annotation
+    if terms.burst.is_zero and decision.max_quota_percent == decision.startup_quota_percent == 100:
+        # With a known limit, the CPUs that it was given are no more than that limit.
+        return decision._replace(reason="opted_out" if container.limit_from_runtime else "limit_unknown")
+    over_limit = terms.burst.asked_us(container.limit_us) > container.limit_us and not decision.annotation
     return decision._replace(clamped=decision.clamped or over_limit)

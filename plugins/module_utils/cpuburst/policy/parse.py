@@ -3,24 +3,53 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..base.errors import BadInput
 from ..base.files import MIB, decode_json
 from ..base.text import quoted
 from .pods import QOS_CLASSES
-from .schema import AnnotationScope, Globs, Match, Policy, Rule
+from .schema import AnnotationScope, Globs, Match, NamespaceCap, Policy, Rule, Terms
 from .selector import parse_selector
-from .values import MAX_QUOTA_PERCENT, parse_budget, parse_burst, parse_percent
+from .values import (
+    parse_budget,
+    parse_burst,
+    parse_lend_by,
+    parse_millicores,
+    parse_percent,
+    parse_priority,
+    parse_quota,
+    parse_startup_time,
+    parse_word,
+    suggestion,
+)
 
 MAX_POLICY_BYTES = MIB
 MAX_RULES = 1_000
 
-_POLICY_KEYS = ("version", "rules", "exclude_namespaces", "annotations", "node_threshold")
-_RULE_KEYS = ("name", "match", "burst", "max_quota", "quota_budget")
+_POLICY_KEYS = (
+    "version",
+    "rules",
+    "exclude_namespaces",
+    "annotations",
+    "node_threshold",
+    "node_ceiling",
+    "namespace_caps",
+)
+_RULE_KEYS = (
+    "name",
+    "match",
+    "burst",
+    "max_quota",
+    "quota_budget",
+    "lend_by",
+    "priority",
+    "startup_quota",
+    "startup_time",
+)
 _MATCH_KEYS = ("namespaces", "pods", "containers", "labels", "qos")
-_ANNOTATION_KEYS = ("namespaces", "max_burst", "max_quota")
+_ANNOTATION_KEYS = ("namespaces", "max_burst", "max_quota", "max_startup_quota")
 
 
 class _JsonObject(dict[str, Any]):
@@ -55,23 +84,64 @@ def parse_policy(document: object) -> Policy:
     rules = _rules(fields.get("rules", []))
     excluded = fields.get("exclude_namespaces", ["kube-system"])
     exclude_namespaces = Globs([]) if excluded == [] else _globs(excluded, "exclude_namespaces")
-    warnings = [
-        f"rules[{index}].quota_budget: has no effect without a max_quota over 100%"
-        for index, rule in enumerate(rules)
-        if rule.budget_s and rule.max_quota_percent == 100
-    ]
-    catch_all = next((index for index, rule in enumerate(rules[:-1]) if rule.match == Match()), None)
-    if catch_all is not None:
-        warnings.append(f"rules[{catch_all}].match: matches everything, so the rules after it never apply")
-    if "kube-system" not in exclude_namespaces:
-        warnings.append("exclude_namespaces: replaces the default, so kube-system is no longer excluded")
-    return Policy(
+    threshold = parse_percent(fields.get("node_threshold", "50%"), "node_threshold", 1, 100, "50%")
+    policy = Policy(
         rules,
         exclude_namespaces,
         _annotation_scope(fields["annotations"]) if "annotations" in fields else None,
-        parse_percent(fields.get("node_threshold", "50%"), "node_threshold", 1, 100, "50%"),
-        tuple(warnings),
+        threshold,
+        parse_percent(fields["node_ceiling"], "node_ceiling", 1, 100, "90%")
+        if "node_ceiling" in fields
+        else max(90, threshold),
+        _namespace_caps(fields.get("namespace_caps", [])),
     )
+    return policy._replace(warnings=tuple(_warnings(policy, fields)))
+
+
+def _warnings(policy: Policy, fields: dict[str, Any]) -> Iterator[str]:
+    for index, (rule, written) in enumerate(zip(policy.rules, fields.get("rules", []))):
+        # A rule's keys also govern what annotations switch on, unless it is final.
+        offers = [rule.terms]
+        if policy.annotations and not rule.terms.burst.is_zero:
+            offers.append(policy.annotations.caps)
+        scales = any(terms.max_quota.lends for terms in offers)
+        boosts = any(terms.startup_quota.lends for terms in offers)
+        for key, has_effect, needed in (
+            ("quota_budget", scales or not rule.terms.budget_s, "max_quota"),
+            ("lend_by", scales, "max_quota"),
+            ("startup_time", boosts, "startup_quota"),
+            ("priority", scales or boosts, "max_quota or startup_quota"),
+        ):
+            if key in written and not has_effect:
+                yield f"rules[{index}].{key}: has no effect without a {needed} over 100%"
+    catch_all = next((index for index, rule in enumerate(policy.rules[:-1]) if rule.match == Match()), None)
+    if catch_all is not None:
+        yield f"rules[{catch_all}].match: matches everything, so the rules after it never apply"
+    if "kube-system" not in policy.exclude_namespaces:
+        yield "exclude_namespaces: replaces the default, so kube-system is no longer excluded"
+    for key in ("node_ceiling", "namespace_caps"):
+        if fields.get(key) and not policy.scales:
+            yield f"{key}: has no effect without a max_quota or startup_quota over 100%"
+    if "node_threshold" in fields and policy.node_ceiling_percent < policy.node_threshold_percent:
+        yield "node_threshold: has no effect, as node_ceiling is lower"
+
+
+def _namespace_caps(items: object) -> tuple[NamespaceCap, ...]:
+    if not isinstance(items, list):
+        raise BadInput(
+            "namespace_caps",
+            f"must be a list of maps like {{namespaces: shop, cpus: 2}}, not {quoted(items)}",
+        )
+    caps = []
+    for index, item in enumerate(items):
+        place = f"namespace_caps[{index}]"
+        fields = _fields(item, place, ("namespaces", "cpus"))
+        for key in ("namespaces", "cpus"):
+            if key not in fields:
+                raise BadInput(f"{place}.{key}", "is missing")
+        namespaces = _globs(fields["namespaces"], f"{place}.namespaces")
+        caps.append(NamespaceCap(namespaces, parse_millicores(fields["cpus"], f"{place}.cpus") / 1000))
+    return tuple(caps)
 
 
 def _rules(items: object) -> tuple[Rule, ...]:
@@ -97,9 +167,15 @@ def _rule(item: object, place: str) -> Rule:
     return Rule(
         name.strip(),
         _match(fields.get("match"), f"{place}.match"),
-        parse_burst(fields.get("burst", "100%"), f"{place}.burst"),
-        _max_quota(fields, place),
-        parse_budget(fields.get("quota_budget", "unlimited"), f"{place}.quota_budget"),
+        Terms(
+            parse_burst(fields.get("burst", "100%"), f"{place}.burst"),
+            parse_quota(fields.get("max_quota", "100%"), f"{place}.max_quota"),
+            parse_quota(fields.get("startup_quota", "100%"), f"{place}.startup_quota"),
+            parse_budget(fields.get("quota_budget", "unlimited"), f"{place}.quota_budget"),
+            parse_startup_time(fields.get("startup_time", "60s"), f"{place}.startup_time"),
+            parse_lend_by(fields.get("lend_by", "raise"), f"{place}.lend_by"),
+            parse_priority(fields.get("priority", "normal"), f"{place}.priority"),
+        ),
     )
 
 
@@ -127,14 +203,11 @@ def _annotation_scope(value: object) -> AnnotationScope:
         raise BadInput("annotations.namespaces", "is missing; name who may use annotations, or write '*'")
     return AnnotationScope(
         _globs(fields["namespaces"], "annotations.namespaces"),
-        parse_burst(fields.get("max_burst", "100%"), "annotations.max_burst"),
-        _max_quota(fields, "annotations"),
-    )
-
-
-def _max_quota(fields: dict[str, Any], place: str) -> float:
-    return parse_percent(
-        fields.get("max_quota", "100%"), f"{place}.max_quota", 100, MAX_QUOTA_PERCENT, "300%"
+        Terms(
+            parse_burst(fields.get("max_burst", "100%"), "annotations.max_burst"),
+            parse_quota(fields.get("max_quota", "100%"), "annotations.max_quota"),
+            parse_quota(fields.get("max_startup_quota", "100%"), "annotations.max_startup_quota"),
+        ),
     )
 
 
@@ -160,12 +233,7 @@ def _ranges(character_class: str) -> list[tuple[str, str]]:
 
 
 def _qos(value: object, place: str) -> tuple[str, ...]:
-    known = {name.lower(): name for name in QOS_CLASSES}
-    items = _strings(value, place)
-    for item_place, name in items:
-        if name.lower() not in known:
-            raise BadInput(item_place, f"{quoted(name)} is not a QoS class; {_suggest(name, QOS_CLASSES)}")
-    return tuple(known[name.lower()] for _place, name in items)
+    return tuple(parse_word(name, at, QOS_CLASSES, "a QoS class") for at, name in _strings(value, place))
 
 
 def _strings(value: object, place: str) -> list[tuple[str, str]]:
@@ -192,7 +260,7 @@ def _fields(value: object, place: str, known: Sequence[str]) -> dict[str, Any]:
     _refuse_repeated_key(value, place)
     for key in value:
         if key not in known:
-            raise BadInput(_below(place, key), f"unknown key; {_suggest(str(key), known)}")
+            raise BadInput(_below(place, key), f"unknown key; {suggestion(str(key), known)}")
     return value
 
 
@@ -204,11 +272,3 @@ def _refuse_repeated_key(value: object, place: str) -> None:
 def _below(place: str, key: object) -> str:
     name = quoted(str(key))[1:-1]
     return f"{place}.{name}" if place else name
-
-
-def _suggest(word: str, known: Sequence[str]) -> str:
-    import difflib  # Slow to import, and needed only for an error.
-
-    spellings = {name.lower(): name for name in known}
-    nearest = difflib.get_close_matches(word[:100].lower(), spellings, n=1)
-    return f"did you mean '{spellings[nearest[0]]}'?" if nearest else f"expected one of {', '.join(known)}"

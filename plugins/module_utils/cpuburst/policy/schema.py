@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .pods import Pod
 from .selector import Requirement
-from .values import Burst
+from .values import THE_LIMIT, Burst, Quota
 
 
 class Globs:
@@ -48,18 +48,36 @@ class Match(NamedTuple):
         return self.containers is None or name in self.containers
 
 
+class Terms(NamedTuple):
+    """What a rule gives, or the most that annotations can get."""
+
+    burst: Burst = Burst()
+    max_quota: Quota = THE_LIMIT
+    startup_quota: Quota = THE_LIMIT
+    budget_s: float | None = None
+    startup_s: float = 60
+    lend_by: str = "raise"
+    priority: str = "normal"
+
+    @property
+    def lends(self) -> bool:
+        return self.max_quota.lends or self.startup_quota.lends
+
+
 class Rule(NamedTuple):
     name: str
     match: Match
-    burst: Burst
-    max_quota_percent: float
-    budget_s: float | None
+    terms: Terms
 
 
 class AnnotationScope(NamedTuple):
     namespaces: Globs
-    max_burst: Burst
-    max_quota_percent: float
+    caps: Terms
+
+
+class NamespaceCap(NamedTuple):
+    namespaces: Globs
+    cpus: float
 
 
 class Policy(NamedTuple):
@@ -67,26 +85,33 @@ class Policy(NamedTuple):
     exclude_namespaces: Globs
     annotations: AnnotationScope | None
     node_threshold_percent: float
-    warnings: tuple[str, ...]
+    node_ceiling_percent: float
+    namespace_caps: tuple[NamespaceCap, ...]
+    warnings: tuple[str, ...] = ()
 
-    def _offers(self) -> list[tuple[Burst, float]]:
-        offers = [(rule.burst, rule.max_quota_percent) for rule in self.rules]
-        if self.annotations:
-            offers.append((self.annotations.max_burst, self.annotations.max_quota_percent))
-        return offers
+    def namespace_cap(self, namespace: str) -> float | None:
+        """The CPUs that the namespace may have on loan on one node."""
+        return next((cap.cpus for cap in self.namespace_caps if namespace in cap.namespaces), None)
+
+    def _offers(self) -> list[Terms]:
+        return [rule.terms for rule in self.rules] + ([self.annotations.caps] if self.annotations else [])
 
     @property
     def scales(self) -> bool:
-        return any(percent > 100 for _burst, percent in self._offers())
+        """Whether it lends CPU in any way, which takes the agent."""
+        return any(terms.lends for terms in self._offers())
 
     @property
     def bursts(self) -> bool:
-        return any(not burst.is_zero for burst, _percent in self._offers())
+        return any(not terms.burst.is_zero for terms in self._offers())
 
     @property
     def depends_on_burst(self) -> bool:
-        """Whether some part of it would do nothing at all on a kernel without burst."""
-        return any(not burst.is_zero and percent == 100 for burst, percent in self._offers())
+        """Whether some part of it would do nothing on a kernel without burst, which top-ups need too."""
+        return any(
+            not terms.max_quota.lends and (terms.startup_quota.lends or not terms.burst.is_zero)
+            for terms in self._offers()
+        )
 
 
 class PolicyInForce(NamedTuple):
