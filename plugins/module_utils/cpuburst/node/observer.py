@@ -16,6 +16,7 @@ from .cgroup.controller import CpuController, find_controller
 from .cgroup.layout import Layout
 from .cgroup.locate import locate
 from .kubelet.allocation import ACTUATED, AllocationFile
+from .kubelet.cpu_manager import CpuManagerFile
 from .listing import Listing, list_pods
 from .locks import is_locked
 from .runtime import nri
@@ -44,6 +45,7 @@ class Observer:
         kubelet_root = paths.at(settings.kubelet_root)
         self.allocation_file = AllocationFile(kubelet_root)
         self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
+        self.cpu_manager_file = CpuManagerFile(kubelet_root)
         self.sandbox_cache = SandboxCache(paths.sandboxes)
 
     @functools.cached_property
@@ -58,6 +60,11 @@ class Observer:
 
     def agent_is_running(self) -> bool:
         return is_locked(self.paths.agent_lock)
+
+    def shared_cpus(self) -> frozenset[int] | None:
+        """The CPUs that no container has to itself; None where kubelet gives none away, so all are shared."""
+        pools = self.cpu_manager_file.read()
+        return pools.shared if pools else None
 
     def list_pods(self, state: State) -> Listing | None:
         """None on a node that has neither a runtime nor pods yet."""

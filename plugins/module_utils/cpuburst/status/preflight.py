@@ -6,10 +6,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import platform
 import re
 import shutil
 import subprocess
+from platform import python_version
 
 from ..base.errors import CpuburstError, RuntimeUnavailable
 from ..base.files import read_text
@@ -19,13 +19,14 @@ from ..node.host.other_agents import find_other_agents
 from ..node.kubelet.allocation import AllocationFile
 from ..node.kubelet.config import Kubelet, find_kubelet
 from ..node.observer import Observer
+from ..node.platforms import GENERIC, find_platform
 from ..node.runtime.versions import nri_obstacle
 from .report import Report
 
 
 def gather_facts(observer: Observer) -> Report:
     paths = observer.paths
-    kubelet = find_kubelet(paths)
+    platform, kubelet = find_platform(paths), find_kubelet(paths)
     try:
         features = observer.controller.features()
         has_cpu, pod_cgroups = True, [pod.path for pod in observer.layout().pods.values()]
@@ -41,8 +42,13 @@ def gather_facts(observer: Observer) -> Report:
         # Newer kubelets take the runtime's driver whatever their config says, so trust what they made.
         kubelet_driver = "systemd" if pod_cgroups[0].endswith(".slice") else "cgroupfs"
     drivers = {kubelet_driver, runtime["cgroup_driver"]}
-    kubelet_root = seen.root_dir or observer.settings.kubelet_root
+    # While kubelet is stopped, a root that an earlier run found or was given beats the platform's usual one.
+    known_root = observer.settings.kubelet_root
+    kubelet_root = seen.root_dir or (
+        platform.kubelet_root if known_root == GENERIC.kubelet_root else known_root
+    )
     return {
+        "platform": platform.name,
         "kernel": {
             "release": kernel.release or None,
             "upstream": kernel.upstream and ".".join(map(str, kernel.upstream)),
@@ -60,6 +66,7 @@ def gather_facts(observer: Observer) -> Report:
             "cgroup_driver": kubelet_driver,
             "cgroup_root": seen.cgroup_root or observer.settings.cgroup_root,
             "root_dir": kubelet_root,
+            "kubeconfig": seen.kubeconfig or platform.kubeconfig,
         },
         "runtime": runtime,
         "driver_mismatch": None if None in drivers else len(drivers) > 1,
@@ -71,7 +78,7 @@ def gather_facts(observer: Observer) -> Report:
             "running": os.path.isdir(paths.at("/run/systemd/system")),
             "version": _systemd_version(observer),
         },
-        "python": {"version": platform.python_version()},
+        "python": {"version": python_version()},
         "rivals": find_other_agents(paths),
         "disabled": paths.is_disabled(),
         "captured": bool(paths.root),

@@ -8,22 +8,18 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ...base.files import read_text
-from ...base.fingerprint import fingerprint
 from ...base.units import millicores
 from ...core.observation import Allocation
+from .checkpoint import Checkpoint
 
 ALLOCATED, ACTUATED = "/allocated_pods_state", "/actuated_pods_state"
 
 
-def _parse(text: str) -> dict[str, Allocation] | None:
-    try:
-        data = json.loads(json.loads(text)["data"])
-        # Kubelet leaves `entries` out when there are none.
-        entries = (data["entries"] or {}) if data != {} else {}
-        return {uid: _allocation(entry) for uid, entry in entries.items()}
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return None
+def _parse(document: Any) -> dict[str, Allocation]:
+    data = json.loads(document["data"])
+    # Kubelet leaves `entries` out when there are none.
+    entries = (data["entries"] or {}) if data != {} else {}
+    return {uid: _allocation(entry) for uid, entry in entries.items()}
 
 
 def _allocation(entry: Any) -> Allocation:
@@ -39,13 +35,6 @@ def _cpu_limit(resources: Any) -> int | None:
     return milli or None
 
 
-class AllocationFile:
+class AllocationFile(Checkpoint["dict[str, Allocation]"]):
     def __init__(self, kubelet_root: str) -> None:
-        self.path = kubelet_root + ALLOCATED
-        self._cached: tuple[object, dict[str, Allocation] | None] = (None, None)
-
-    def read(self) -> dict[str, Allocation] | None:
-        current, cached = fingerprint(self.path), self._cached
-        if current != cached[0]:
-            cached = self._cached = (current, _parse(read_text(self.path)))
-        return cached[1]
+        super().__init__(kubelet_root + ALLOCATED, _parse)

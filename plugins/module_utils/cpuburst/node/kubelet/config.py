@@ -4,13 +4,21 @@ from __future__ import annotations
 
 import os
 import re
+import string
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...base.files import list_dir, read_text
+from ...base.files import read_text
 from ...base.paths import NodePaths
+from ..host.process import Process
+from ..platforms import GENERIC, K3S, MICROK8S, Platform, find_kubelet_process, platform_of
 
-# These distributions run kubelet inside a process of their own.
-_EMBEDDING = ("k3s", "k3s-server", "k3s-agent", "kubelite")
+# `current` and not the revision's own folder, which a later refresh of the snap removes.
+_SNAP_FOLDERS = {
+    "SNAP": "/snap/microk8s/current",
+    "SNAP_DATA": "/var/snap/microk8s/current",
+    "SNAP_COMMON": "/var/snap/microk8s/common",
+}
 
 
 class Kubelet(NamedTuple):
@@ -20,39 +28,67 @@ class Kubelet(NamedTuple):
     cgroup_root: str | None = None
     root_dir: str | None = None
     runtime_endpoint: str | None = None
+    kubeconfig: str | None = None
 
 
 def find_kubelet(paths: NodePaths) -> Kubelet | None:
-    proc = paths.at("/proc")
-    for pid in sorted(filter(str.isdigit, list_dir(proc)), key=int):
-        name = read_text(f"{proc}/{pid}/comm")
-        if (name == "kubelet" or name in _EMBEDDING) and not _is_impostor(f"{proc}/{pid}"):
-            arguments = read_text(f"{proc}/{pid}/cmdline").split("\0")
-            return _describe(paths, arguments) if name == "kubelet" else Kubelet()
-    return None
-
-
-def _is_impostor(process: str) -> bool:
-    """Anyone may call a process kubelet. The node's runs as root, in no pod and in our PID namespace."""
-    is_outsider = re.search(
-        r"^(Uid:\s+[1-9]|NSpid:\s+[0-9]+[ \t]+[0-9])", read_text(process + "/status"), re.M
+    process = find_kubelet_process(paths)
+    if process is None:
+        return None
+    if process.name in K3S.programs:
+        return _inside_k3s(paths, process, platform_of(paths, process))
+    arguments = _microk8s_arguments(paths) if process.name in MICROK8S.programs else process.arguments
+    given = _configured(paths, arguments)
+    return given._replace(
+        cgroup_driver=given.cgroup_driver or "cgroupfs",
+        cgroup_root=given.cgroup_root or "/",
+        root_dir=given.root_dir or GENERIC.kubelet_root,
     )
-    return bool(is_outsider) or "kubepods" in read_text(process + "/cgroup")
 
 
-def _describe(paths: NodePaths, arguments: list[str]) -> Kubelet:
-    config_files = [path] if (path := _flag(arguments, "config")) else []
-    if drop_ins := _flag(arguments, "config-dir"):
-        names = sorted(name for name in list_dir(paths.at(drop_ins)) if name.endswith(".conf"))
-        config_files += [os.path.join(drop_ins, name) for name in names]
-    config = "\n".join(read_text(paths.at(path)) for path in config_files)
+def _inside_k3s(paths: NodePaths, process: Process, platform: Platform) -> Kubelet:
+    """k3s wipes its command line. From 1.32 it writes out kubelet's config, but the root is only a flag."""
+    given = _configured(paths, [f"--config-dir={platform.data_dir}/agent/etc/kubelet.conf.d"])
+    # Kubelet serves its pod resources API from a folder in its root.
+    folders = (os.path.split(os.path.dirname(path)) for path in process.socket_paths())
+    root = next((parent for parent, name in folders if name == "pod-resources"), None)
+    return given._replace(root_dir=root, kubeconfig=platform.kubeconfig)
+
+
+def _microk8s_arguments(paths: NodePaths) -> list[str]:
+    """As kubelite reads them: it drops comment lines and every quote, and splits at spaces."""
+    text = read_text(paths.at(_SNAP_FOLDERS["SNAP_DATA"] + "/args/kubelet"))
+    words = re.sub(r"""(?m)^\s*#.*$|["']""", "", text).split()
+    return [string.Template(word).safe_substitute(_SNAP_FOLDERS) for word in words]
+
+
+def _configured(paths: NodePaths, arguments: list[str]) -> Kubelet:
+    files = [paths.at(path)] if (path := _flag(arguments, "config")) else []
+    if folder := _flag(arguments, "config-dir"):
+        files += _drop_ins(paths.at(folder))
+    config = "\n".join(map(read_text, files))
     return Kubelet(
-        cgroup_driver=_flag(arguments, "cgroup-driver") or _key(config, "cgroupDriver") or "cgroupfs",
-        cgroup_root=_flag(arguments, "cgroup-root") or _key(config, "cgroupRoot") or "/",
-        root_dir=_flag(arguments, "root-dir") or "/var/lib/kubelet",
+        cgroup_driver=_flag(arguments, "cgroup-driver") or _key(config, "cgroupDriver"),
+        cgroup_root=_flag(arguments, "cgroup-root") or _key(config, "cgroupRoot"),
+        root_dir=_flag(arguments, "root-dir"),
         runtime_endpoint=_flag(arguments, "container-runtime-endpoint")
         or _key(config, "containerRuntimeEndpoint"),
+        kubeconfig=_flag(arguments, "kubeconfig"),
     )
+
+
+def _drop_ins(folder: str) -> Iterator[str]:
+    """In kubelet's order: by name, a subfolder where its name falls, and never through a link to a folder."""
+    try:
+        with os.scandir(folder) as found:
+            entries = sorted(found, key=lambda entry: entry.name)
+    except OSError:
+        return
+    for entry in entries:
+        if entry.is_dir(follow_symlinks=False):
+            yield from _drop_ins(entry.path)
+        elif entry.name.endswith(".conf"):
+            yield entry.path
 
 
 def _flag(arguments: list[str], name: str) -> str | None:

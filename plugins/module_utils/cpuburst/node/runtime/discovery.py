@@ -9,16 +9,13 @@ from ...base.errors import BadInput, RuntimeUnavailable
 from ...base.paths import NodePaths
 from ...base.text import quoted
 from ..kubelet.config import find_kubelet
+from ..platforms import CONTAINERD_SOCKET, PLATFORMS
 from .cri import Cri
 
-# Special-purpose runtimes first: their nodes often run an idle containerd as well.
-KNOWN_SOCKETS = (
-    "/run/k3s/containerd/containerd.sock",
-    "/run/k0s/containerd.sock",
-    "/var/snap/microk8s/common/run/containerd.sock",
-    "/run/crio/crio.sock",
-    "/run/cri-dockerd.sock",
-    "/run/containerd/containerd.sock",
+# The plain containerd comes last: nodes with another runtime often run an idle one as well.
+KNOWN_SOCKETS = sorted(
+    dict.fromkeys(path for platform in PLATFORMS for path in platform.sockets),
+    key=lambda path: path == CONTAINERD_SOCKET,
 )
 
 

@@ -1,0 +1,42 @@
+"""The state of kubelet's CPU manager: which CPUs containers have to themselves, and which are shared."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NamedTuple
+
+from .checkpoint import Checkpoint
+
+# The most that a kernel can be built for.
+_MOST_CPUS = 8192
+
+
+class CpuPools(NamedTuple):
+    shared: frozenset[int]
+    exclusive: frozenset[int]
+
+
+def _parse(document: Any) -> CpuPools | None:
+    # Newer kubelets keep the state in `data`, as JSON text.
+    state = json.loads(document["data"]) if document.get("data") else document
+    if state["policyName"] != "static":
+        return None
+    assigned = [cpus for pod in (state.get("entries") or {}).values() for cpus in pod.values()]
+    pools = CpuPools(_cpus(state["defaultCpuSet"]), _cpus(",".join(assigned)))
+    # Kubelet writes the file once before it has counted the CPUs.
+    return pools if any(pools) else None
+
+
+def _cpus(text: str) -> frozenset[int]:
+    """From a list such as `0-3,8`."""
+    ranges = (part.partition("-") for part in text.split(",") if part)
+    return frozenset(
+        cpu for first, _, last in ranges for cpu in range(int(first), min(int(last or first) + 1, _MOST_CPUS))
+    )
+
+
+class CpuManagerFile(Checkpoint[CpuPools]):
+    """Reads as None unless the manager's policy is static."""
+
+    def __init__(self, kubelet_root: str) -> None:
+        super().__init__(kubelet_root + "/cpu_manager_state", _parse)
