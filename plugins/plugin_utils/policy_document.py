@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+import re
 
 from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.policy.parse import load_policy, parse_policy
+from ..module_utils.cpuburst.policy.parse import decode_policy, load_policy, parse_policy, refuse_oversize
 from ..module_utils.cpuburst.policy.schema import Policy, PolicyInForce
 from ..module_utils.cpuburst.status.report import policy_summary
+from .yaml_text import yaml_document
 
 
 def checked_policy(value: object) -> tuple[Policy, str]:
@@ -19,17 +21,28 @@ def checked_policy(value: object) -> tuple[Policy, str]:
             "(`rules: []` gives no burst), or set `burst_policy_manage: false`",
         )
     try:
-        if isinstance(value, str) and value.lstrip().startswith("{"):
-            # From `-e burst_policy=...` or a file lookup.
-            load_policy(data := value.encode(errors="replace"))
-            value = json.loads(data)
-        parse_policy(value)
-        text = json.dumps(value, indent=2, sort_keys=True) + "\n"
-        return load_policy(text.encode()), text
+        document = policy_from_text(value) if isinstance(value, str) else value
+        policy = parse_policy(document)
+        text = json.dumps(document, indent=2, sort_keys=True) + "\n"
+        refuse_oversize(text.encode())
+        return policy, text
     except BadInput as error:
-        # A place in JSON text is a line and a column, not a key.
-        separator = ", " if error.place.startswith("line ") else "." if error.place else ""
+        # A place in text is a position, not a key.
+        separator = ", " if error.place.startswith(("line ", "byte ")) else "." if error.place else ""
         raise BadInput(f"burst_policy{separator}{error.place}", error.cause) from None
+
+
+def policy_from_text(text: str) -> object:
+    """JSON or YAML, from `-e burst_policy=...` or a file lookup."""
+    data = text.encode(errors="replace")
+    refuse_oversize(data)
+    try:
+        return decode_policy(data)
+    except BadInput:
+        # YAML's own maps in braces rarely start with a quoted key, and JSON's errors are the clearer ones.
+        if re.match(r'\ufeff?\s*\{\s*"', text):
+            raise
+    return yaml_document(data)
 
 
 def policy_hash(text: str) -> str:

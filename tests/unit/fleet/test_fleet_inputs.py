@@ -59,7 +59,7 @@ def test_the_hash_ignores_order_and_layout():
     [
         (None, "burst_policy: is not defined for this host"),
         ([{"match": "all"}], "burst_policy: must be a map"),
-        ("{'rules': []}", "burst_policy, line 1, column 2: not JSON"),
+        ('{"rules": [] []}', "burst_policy, line 1, column 14: not JSON"),
         ('{"rules": [], "rules": []}', "burst_policy.rules: duplicate key"),
         ({"rules": [], True: 1}, "burst_policy.True: unknown key"),
         (

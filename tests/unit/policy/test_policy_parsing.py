@@ -20,6 +20,10 @@ def refusal(document):
     return caught.value
 
 
+def expression(**fields):
+    return {"labels": {"matchExpressions": [{"key": "app", **fields}]}}
+
+
 def test_a_version_1_file_keeps_its_meaning():
     policy = load_policy(VERSION_1)
     pods = [
@@ -143,14 +147,25 @@ def test_mistakes_in_a_rule(key, value, cause):
         ({"namespaces": [2024]}, "namespaces[0]", "put it in quotes"),
         ({"namespaces": "a, b"}, "namespaces", "as a list"),
         ({"namespaces": "Prod"}, "namespaces", "did you mean 'prod'?"),
-        ({"pods": "^web.*$"}, "pods", "wildcards"),
+        ({"pods": "web-[0-9]+"}, "pods", "wildcards"),
         ({"pods": "web-[9-0]"}, "pods", "runs backwards"),
         ({"qos": ["Burstabel"]}, "qos[0]", "did you mean 'Burstable'?"),
         ({"labels": ""}, "labels", "is empty"),
         ({"labels": {}}, "labels", "is empty"),
         ({"labels": ["a=b"]}, "labels", "must be a selector"),
         ({"labels": {"canary": True}}, "labels.canary", "put it in quotes"),
-        ({"labels": {"matchLabels": {"a": "b"}}}, "labels.matchLabels", "must be a string"),
+        ({"labels": {"app": {"a": "b"}}}, "labels.app", "must be a string"),
+        ({"labels": {"app": []}}, "labels.app", "empty"),
+        ({"labels": {"app": ["a", 2]}}, "labels.app[1]", "put it in quotes"),
+        ({"labels": {"app": "a,b"}}, "labels.app", "as a list"),
+        ({"matchLabels": {"a": "b"}}, "matchLabels", "one level down"),
+        ({"labels": {"matchLabels": {}}}, "labels", "is empty"),
+        ({"labels": {"matchLabels": ["a"]}}, "labels.matchLabels", "must be a map"),
+        ({"labels": {"matchLabels": {"a": "b"}, "c": "d"}}, "labels.c", "unknown key"),
+        (expression(operator="In"), "labels.matchExpressions[0].values", "missing or empty"),
+        (expression(operator="Exists", values=["a"]), "labels.matchExpressions[0].values", "left out"),
+        (expression(operator="Not In"), "labels.matchExpressions[0].operator", "did you mean 'NotIn'?"),
+        (expression(), "labels.matchExpressions[0].operator", "is missing"),
         ({"labels": "app=web-*"}, "labels", "no globs"),
         ({"labels": "a=b,"}, "labels", "is not one of"),
         ({"labels": "a in ()"}, "labels", "empty list"),

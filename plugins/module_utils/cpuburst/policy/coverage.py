@@ -19,10 +19,9 @@ def idle_rules(policy: Policy, pods: Sequence[Pod]) -> list[IdleRule]:
     # For each rule that matches anything: the rules that win its containers.
     winners: dict[str, set[str]] = {}
     for pod in pods:
-        rules = [rule for rule in policy.rules if rule.match.selects_pod(pod)]
         is_excluded = pod.namespace in policy.exclude_namespaces
-        for container in pod.containers:
-            names = [rule.name for rule in rules if rule.match.selects_container(container.name)]
+        for rules in policy.rules.matching(pod):
+            names = [rule.name for rule in rules]
             for name in names:
                 winners.setdefault(name, set()).update([] if is_excluded else names[:1])
 

@@ -71,7 +71,6 @@ _NOTHING = Terms(NO_BURST)
 def decide(policy: Policy, pod: Pod) -> list[Decision]:
     if pod.namespace in policy.exclude_namespaces:
         return [Decision(container, "excluded") for container in pod.containers]
-    rules = [rule for rule in policy.rules if rule.match.selects_pod(pod)]
     scope = (
         policy.annotations if policy.annotations and pod.namespace in policy.annotations.namespaces else None
     )
@@ -83,8 +82,8 @@ def decide(policy: Policy, pod: Pod) -> list[Decision]:
         pod_error = str(error)
 
     decisions = []
-    for container in pod.containers:
-        rule = next((rule for rule in rules if rule.match.selects_container(container.name)), None)
+    for container, rules in zip(pod.containers, policy.rules.matching(pod)):
+        rule = next(rules, None)
         terms = rule.terms if rule else _NOTHING
         decision = Decision(
             container,

@@ -2,273 +2,208 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Callable, NamedTuple
 
 from ..base.errors import BadInput
 from ..base.files import MIB, decode_json
 from ..base.text import quoted
+from . import values
+from .globs import CONTAINER, NAMESPACE, POD, Globs, parse_globs
+from .lint import policy_warnings
+from .matching import Match
 from .pods import QOS_CLASSES
-from .schema import AnnotationScope, Globs, Match, NamespaceCap, Policy, Rule, Terms
+from .remarks import JsonObject, Remark, Remarks, below, placed_items
+from .schema import AnnotationScope, NamespaceCap, Policy, Rule, Rules, Terms
 from .selector import parse_selector
-from .values import (
-    parse_budget,
-    parse_burst,
-    parse_lend_by,
-    parse_millicores,
-    parse_percent,
-    parse_priority,
-    parse_quota,
-    parse_startup_time,
-    parse_word,
-    suggestion,
-)
 
 MAX_POLICY_BYTES = MIB
 MAX_RULES = 1_000
 
-_POLICY_KEYS = (
-    "version",
-    "rules",
-    "exclude_namespaces",
-    "annotations",
-    "node_threshold",
-    "node_ceiling",
-    "namespace_caps",
-)
-_RULE_KEYS = (
-    "name",
-    "match",
-    "burst",
-    "max_quota",
-    "quota_budget",
-    "lend_by",
-    "priority",
-    "startup_quota",
-    "startup_time",
-)
-_MATCH_KEYS = ("namespaces", "pods", "containers", "labels", "qos")
-_ANNOTATION_KEYS = ("namespaces", "max_burst", "max_quota", "max_startup_quota")
+# For each key, the field that it sets and the reader of its value.
+_Readers = Mapping[str, tuple[str, Callable[[object, str], object]]]
+_RULE_TERMS: _Readers = {
+    "burst": ("burst", values.parse_burst),
+    "max_quota": ("max_quota", values.parse_quota),
+    "quota_budget": ("budget_s", values.parse_budget),
+    "lend_by": ("lend_by", values.parse_lend_by),
+    "priority": ("priority", values.parse_priority),
+    "startup_quota": ("startup_quota", values.parse_quota),
+    "startup_time": ("startup_s", values.parse_startup_time),
+}
+_ANNOTATION_CAPS: _Readers = {
+    "max_burst": ("burst", values.parse_burst),
+    "max_quota": ("max_quota", values.parse_quota),
+    "max_startup_quota": ("startup_quota", values.parse_quota),
+}
+_NODE_SHARES: _Readers = {
+    "node_threshold": ("threshold", values.parse_node_share),
+    "node_ceiling": ("ceiling", values.parse_node_share),
+}
+_POLICY_KEYS = ("version", "rules", "exclude_namespaces", "annotations", *_NODE_SHARES, "namespace_caps")
+_NAME_KINDS = {"namespaces": NAMESPACE, "pods": POD, "containers": CONTAINER}
+_MATCH_KEYS = (*_NAME_KINDS, "labels", "qos")
 
 
-class _JsonObject(dict[str, Any]):
-    """Remembers a repeated key until the parser, which knows the place, gets here."""
-
-    repeated: str | None = None
-
-    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
-        super().__init__()
-        for key, value in pairs:
-            if key in self:
-                self.repeated = key
-            self[key] = value
+class Checked(NamedTuple):
+    # None if there are mistakes.
+    policy: Policy | None
+    mistakes: list[Remark]
+    warnings: list[Remark]
 
 
-def load_policy(data: bytes) -> Policy:
-    if len(data) > MAX_POLICY_BYTES:
-        raise BadInput("", f"is larger than the limit of {MAX_POLICY_BYTES // MIB} MiB")
-    return parse_policy(decode_json(data, object_pairs_hook=_JsonObject))
+def check_policy(document: object) -> Checked:
+    """The controller's check, with every mistake at once."""
+    remarks, policy = Remarks(strict=True, raises=False), None
+    with remarks.caught():
+        policy = _policy(document, remarks)
+    return Checked(None if remarks.mistakes else policy, remarks.mistakes, remarks.warnings)
 
 
 def parse_policy(document: object) -> Policy:
+    """The controller's check, which raises the first mistake."""
+    return _policy(document, Remarks(strict=True, raises=True))
+
+
+def load_policy(data: bytes) -> Policy:
+    """A node's file. What an earlier release accepted is at most a warning here."""
+    return _policy(decode_policy(data), Remarks(strict=False, raises=True))
+
+
+def decode_policy(data: bytes) -> object:
+    refuse_oversize(data)
+    return decode_json(data, object_pairs_hook=JsonObject)
+
+
+def refuse_oversize(data: bytes) -> None:
+    if len(data) > MAX_POLICY_BYTES:
+        raise BadInput("", f"is larger than the limit of {MAX_POLICY_BYTES // MIB} MiB")
+
+
+def _policy(document: object, remarks: Remarks) -> Policy:
+    """After a mistake, what this returns is of no use."""
     if isinstance(document, dict) and "burst_policy" in document:
         raise BadInput("burst_policy", "is the variable's name; the policy is what stands below it")
-    fields = _fields(document, "", _POLICY_KEYS)
+    fields = remarks.fields(document, "", _POLICY_KEYS)
     version = fields.get("version", 1)
     if isinstance(version, bool) or version not in (1, "1"):
         raise BadInput("version", f"{quoted(version)} is unknown to this release, which reads version 1")
     if "rules" not in fields and "annotations" not in fields:
-        raise BadInput("rules", "is missing; write `rules: []` to give no burst")
+        remarks.refuse("rules", "is missing; write `rules: []` to give no burst")
 
-    rules = _rules(fields.get("rules", []))
+    rules, scope, caps = Rules(), None, []
+    with remarks.caught():
+        rules = _rules(fields.get("rules", []), remarks)
     excluded = fields.get("exclude_namespaces", ["kube-system"])
-    exclude_namespaces = Globs([]) if excluded == [] else _globs(excluded, "exclude_namespaces")
-    threshold = parse_percent(fields.get("node_threshold", "50%"), "node_threshold", 1, 100, "50%")
-    policy = Policy(
-        rules,
-        exclude_namespaces,
-        _annotation_scope(fields["annotations"]) if "annotations" in fields else None,
-        threshold,
-        parse_percent(fields["node_ceiling"], "node_ceiling", 1, 100, "90%")
-        if "node_ceiling" in fields
-        else max(90, threshold),
-        _namespace_caps(fields.get("namespace_caps", [])),
+    exclusions = (
+        Globs([]) if excluded == [] else parse_globs(excluded, "exclude_namespaces", NAMESPACE, remarks)
     )
-    return policy._replace(warnings=tuple(_warnings(policy, fields)))
+    with remarks.caught():
+        scope = _annotation_scope(fields["annotations"], remarks) if "annotations" in fields else None
+    shares = _read(fields, "", _NODE_SHARES, remarks)
+    with remarks.caught():
+        caps = _namespace_caps(fields.get("namespace_caps", []), remarks)
+
+    threshold = shares.get("threshold", 50)
+    policy = Policy(
+        rules, exclusions, scope, threshold, shares.get("ceiling", max(90, threshold)), tuple(caps)
+    )
+    if not remarks.mistakes:
+        remarks.warnings += policy_warnings(policy, fields)
+    return policy._replace(warnings=tuple(map(str, remarks.warnings)))
 
 
-def _warnings(policy: Policy, fields: dict[str, Any]) -> Iterator[str]:
-    for index, (rule, written) in enumerate(zip(policy.rules, fields.get("rules", []))):
-        # A rule's keys also govern what annotations switch on, unless it is final.
-        offers = [rule.terms]
-        if policy.annotations and not rule.terms.burst.is_zero:
-            offers.append(policy.annotations.caps)
-        scales = any(terms.max_quota.lends for terms in offers)
-        boosts = any(terms.startup_quota.lends for terms in offers)
-        for key, has_effect, needed in (
-            ("quota_budget", scales or not rule.terms.budget_s, "max_quota"),
-            ("lend_by", scales, "max_quota"),
-            ("startup_time", boosts, "startup_quota"),
-            ("priority", scales or boosts, "max_quota or startup_quota"),
-        ):
-            if key in written and not has_effect:
-                yield f"rules[{index}].{key}: has no effect without a {needed} over 100%"
-    catch_all = next((index for index, rule in enumerate(policy.rules[:-1]) if rule.match == Match()), None)
-    if catch_all is not None:
-        yield f"rules[{catch_all}].match: matches everything, so the rules after it never apply"
-    if "kube-system" not in policy.exclude_namespaces:
-        yield "exclude_namespaces: replaces the default, so kube-system is no longer excluded"
-    for key in ("node_ceiling", "namespace_caps"):
-        if fields.get(key) and not policy.scales:
-            yield f"{key}: has no effect without a max_quota or startup_quota over 100%"
-    if "node_threshold" in fields and policy.node_ceiling_percent < policy.node_threshold_percent:
-        yield "node_threshold: has no effect, as node_ceiling is lower"
+def _read(fields: Mapping[str, object], place: str, readers: _Readers, remarks: Remarks) -> dict[str, Any]:
+    found = {}
+    for key, (field, reader) in readers.items():
+        if key in fields:
+            with remarks.caught():
+                found[field] = reader(fields[key], below(place, key))
+    return found
 
 
-def _namespace_caps(items: object) -> tuple[NamespaceCap, ...]:
-    if not isinstance(items, list):
-        raise BadInput(
-            "namespace_caps",
-            f"must be a list of maps like {{namespaces: shop, cpus: 2}}, not {quoted(items)}",
-        )
-    caps = []
-    for index, item in enumerate(items):
-        place = f"namespace_caps[{index}]"
-        fields = _fields(item, place, ("namespaces", "cpus"))
-        for key in ("namespaces", "cpus"):
-            if key not in fields:
-                raise BadInput(f"{place}.{key}", "is missing")
-        namespaces = _globs(fields["namespaces"], f"{place}.namespaces")
-        caps.append(NamespaceCap(namespaces, parse_millicores(fields["cpus"], f"{place}.cpus") / 1000))
-    return tuple(caps)
-
-
-def _rules(items: object) -> tuple[Rule, ...]:
+def _rules(items: object, remarks: Remarks) -> Rules:
     if not isinstance(items, list):
         raise BadInput("rules", f"must be a list, not {quoted(items)}; write `rules: []` to give no burst")
     if len(items) > MAX_RULES:
         raise BadInput("rules", f"has {len(items):,} rules; the limit is {MAX_RULES:,}")
     rules: list[Rule] = []
     places: dict[str, str] = {}
-    for index, item in enumerate(items):
-        place = f"rules[{index}]"
-        rules.append(rule := _rule(item, place))
-        if places.setdefault(rule.name, place) != place:
-            raise BadInput(f"{place}.name", f"{quoted(rule.name)} is already the name of {places[rule.name]}")
-    return tuple(rules)
+    for place, item in placed_items(items, "rules"):
+        with remarks.caught():
+            rules.append(rule := _rule(item, place, remarks))
+            if places.setdefault(rule.name, place) != place:
+                raise BadInput(
+                    f"{place}.name", f"{quoted(rule.name)} is already the name of {places[rule.name]}"
+                )
+        remarks.rule = None
+    return Rules(rules)
 
 
-def _rule(item: object, place: str) -> Rule:
-    fields = _fields(item, place, _RULE_KEYS)
-    name = fields.get("name", place)
-    if not isinstance(name, str) or not name.strip() or len(name) > 253:
-        raise BadInput(f"{place}.name", f"must be text of 1 to 253 characters, not {quoted(name)}")
-    return Rule(
-        name.strip(),
-        _match(fields.get("match"), f"{place}.match"),
-        Terms(
-            parse_burst(fields.get("burst", "100%"), f"{place}.burst"),
-            parse_quota(fields.get("max_quota", "100%"), f"{place}.max_quota"),
-            parse_quota(fields.get("startup_quota", "100%"), f"{place}.startup_quota"),
-            parse_budget(fields.get("quota_budget", "unlimited"), f"{place}.quota_budget"),
-            parse_startup_time(fields.get("startup_time", "60s"), f"{place}.startup_time"),
-            parse_lend_by(fields.get("lend_by", "raise"), f"{place}.lend_by"),
-            parse_priority(fields.get("priority", "normal"), f"{place}.priority"),
-        ),
-    )
+def _rule(item: object, place: str, remarks: Remarks) -> Rule:
+    if isinstance(item, dict) and "name" in item:
+        name = item["name"]
+        if isinstance(name, str) and name.strip() and len(name) <= 253:
+            remarks.rule = name.strip()
+        else:
+            remarks.refuse(f"{place}.name", f"must be text of 1 to 253 characters, not {quoted(name)}")
+    fields, match = remarks.fields(item, place, ("name", "match", *_RULE_TERMS)), Match()
+    with remarks.caught():
+        match = _match(fields.get("match"), f"{place}.match", remarks)
+    return Rule(remarks.rule or place, match, Terms(**_read(fields, place, _RULE_TERMS, remarks)))
 
 
-def _match(value: object, place: str) -> Match:
+def _match(value: object, place: str, remarks: Remarks) -> Match:
     if isinstance(value, str) and value.strip().lower() == "all":
         return Match()
     if not value or not isinstance(value, dict):
         found = f"is {quoted(value)}" if value else "is missing or empty"
         raise BadInput(place, f"{found}; give a map of {', '.join(_MATCH_KEYS)}, or write `match: all`")
-    fields = _fields(value, place, _MATCH_KEYS)
-    globs = {key: _globs(fields[key], f"{place}.{key}") for key in _MATCH_KEYS[:3] if key in fields}
-    _refuse_repeated_key(fields.get("labels"), f"{place}.labels")
-    return Match(
-        globs.get("namespaces"),
-        globs.get("pods"),
-        globs.get("containers"),
-        parse_selector(fields["labels"], f"{place}.labels") if "labels" in fields else (),
-        _qos(fields["qos"], f"{place}.qos") if "qos" in fields else (),
-    )
+    for key in ("matchLabels", "matchExpressions"):
+        if key in value:
+            raise BadInput(f"{place}.{key}", f"belongs one level down, as in `labels: {{{key}: ...}}`")
+    fields = remarks.fields(value, place, _MATCH_KEYS)
+    parts: dict[str, Any] = {
+        key: parse_globs(fields[key], f"{place}.{key}", kind, remarks)
+        for key, kind in _NAME_KINDS.items()
+        if key in fields
+    }
+    if "labels" in fields:
+        with remarks.caught():
+            parts["labels"] = parse_selector(fields["labels"], f"{place}.labels", remarks)
+    classes = []
+    for at, name in remarks.strings(fields["qos"], f"{place}.qos") if "qos" in fields else ():
+        with remarks.caught():
+            classes.append(values.parse_word(name, at, QOS_CLASSES, "a QoS class"))
+    return Match(**parts, qos=tuple(classes))
 
 
-def _annotation_scope(value: object) -> AnnotationScope:
-    fields = _fields(value, "annotations", _ANNOTATION_KEYS)
-    if "namespaces" not in fields:
-        raise BadInput("annotations.namespaces", "is missing; name who may use annotations, or write '*'")
+def _annotation_scope(value: object, remarks: Remarks) -> AnnotationScope:
+    fields = remarks.fields(value, "annotations", ("namespaces", *_ANNOTATION_CAPS))
     return AnnotationScope(
-        _globs(fields["namespaces"], "annotations.namespaces"),
-        Terms(
-            parse_burst(fields.get("max_burst", "100%"), "annotations.max_burst"),
-            parse_quota(fields.get("max_quota", "100%"), "annotations.max_quota"),
-            parse_quota(fields.get("max_startup_quota", "100%"), "annotations.max_startup_quota"),
-        ),
+        _namespaces(fields, "annotations", "who may use annotations", remarks),
+        Terms(**_read(fields, "annotations", _ANNOTATION_CAPS, remarks)),
     )
 
 
-def _globs(value: object, place: str) -> Globs:
-    items = _strings(value, place)
-    for item_place, pattern in items:
-        # A pattern that no Kubernetes name can match would do nothing, silently.
-        if not re.fullmatch(r"(?:[-a-z0-9.*?]|\[!?[-a-z0-9.]+\]){1,253}", pattern):
-            if re.search(r"[,\s]", pattern):
-                hint = "write several names as a list"
-            elif pattern != pattern.lower():
-                hint = f"did you mean {quoted(pattern.lower())}?"
-            else:
-                hint = "use a-z, 0-9, '-', '.' and the wildcards *, ? and [abc]"
-            raise BadInput(item_place, f"{quoted(pattern)} can match no Kubernetes name; {hint}")
-        if any(first > last for group in re.findall(r"\[.*?\]", pattern) for first, last in _ranges(group)):
-            raise BadInput(item_place, f"{quoted(pattern)} has a range that runs backwards")
-    return Globs([pattern for _place, pattern in items])
+def _namespace_caps(items: object, remarks: Remarks) -> list[NamespaceCap]:
+    if not isinstance(items, list):
+        example = "{namespaces: shop, cpus: 2}"
+        raise BadInput("namespace_caps", f"must be a list of maps like {example}, not {quoted(items)}")
+    caps = []
+    for place, item in placed_items(items, "namespace_caps"):
+        with remarks.caught():
+            fields = remarks.fields(item, place, ("namespaces", "cpus"))
+            namespaces = _namespaces(fields, place, "whom the cap is for", remarks)
+            if "cpus" not in fields:
+                raise BadInput(f"{place}.cpus", "is missing; give the CPUs that each namespace may borrow")
+            caps.append(
+                NamespaceCap(namespaces, values.parse_millicores(fields["cpus"], f"{place}.cpus") / 1000)
+            )
+    return caps
 
 
-def _ranges(character_class: str) -> list[tuple[str, str]]:
-    return re.findall(r"([^\[!])-([^\]])", character_class)
-
-
-def _qos(value: object, place: str) -> tuple[str, ...]:
-    return tuple(parse_word(name, at, QOS_CLASSES, "a QoS class") for at, name in _strings(value, place))
-
-
-def _strings(value: object, place: str) -> list[tuple[str, str]]:
-    """Each item with its place. One string stands for a list of one."""
-    if value is None or value == []:
-        raise BadInput(place, "is empty; name at least one, or leave the key out")
-    items = (
-        [(f"{place}[{n}]", item) for n, item in enumerate(value)]
-        if isinstance(value, list)
-        else [(place, value)]
-    )
-    for item_place, item in items:
-        if not isinstance(item, str):
-            hint = "; put it in quotes" if isinstance(item, (int, float)) else ""
-            raise BadInput(item_place, f"must be a string, not {quoted(item)}{hint}")
-        if not item.strip():
-            raise BadInput(item_place, "is empty")
-    return [(item_place, str(item).strip()) for item_place, item in items]
-
-
-def _fields(value: object, place: str, known: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(value, dict):
-        raise BadInput(place, f"must be a map of {', '.join(known)}, not {quoted(value)}")
-    _refuse_repeated_key(value, place)
-    for key in value:
-        if key not in known:
-            raise BadInput(_below(place, key), f"unknown key; {suggestion(str(key), known)}")
-    return value
-
-
-def _refuse_repeated_key(value: object, place: str) -> None:
-    if isinstance(value, _JsonObject) and value.repeated is not None:
-        raise BadInput(_below(place, value.repeated), "duplicate key; keep one of the two")
-
-
-def _below(place: str, key: object) -> str:
-    name = quoted(str(key))[1:-1]
-    return f"{place}.{name}" if place else name
+def _namespaces(fields: Mapping[str, object], place: str, purpose: str, remarks: Remarks) -> Globs:
+    if "namespaces" not in fields:
+        remarks.refuse(f"{place}.namespaces", f"is missing; name {purpose}, or write '*'")
+    return parse_globs(fields.get("namespaces", "*"), f"{place}.namespaces", NAMESPACE, remarks)

@@ -2,50 +2,14 @@
 
 from __future__ import annotations
 
-import fnmatch
-import re
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from .globs import Globs
+from .matching import Match, MatchIndex
 from .pods import Pod
-from .selector import Requirement
 from .values import THE_LIMIT, Burst, Quota
-
-
-class Globs:
-    """Compiles only real patterns, and only when asked: a policy can hold thousands of names."""
-
-    def __init__(self, patterns: Sequence[str]) -> None:
-        self._names = frozenset(patterns)
-        self._wild = [pattern for pattern in patterns if "*" in pattern or "?" in pattern or "[" in pattern]
-        self._regex: re.Pattern[str] | None = None
-
-    def __contains__(self, name: str) -> bool:
-        if self._wild and self._regex is None:
-            self._regex = re.compile("|".join(map(fnmatch.translate, self._wild)))
-        return name in self._names or bool(self._regex and self._regex.match(name))
-
-
-class Match(NamedTuple):
-    """A key that is None, or empty, matches everything."""
-
-    namespaces: Globs | None = None
-    pods: Globs | None = None
-    containers: Globs | None = None
-    labels: tuple[Requirement, ...] = ()
-    qos: tuple[str, ...] = ()
-
-    def selects_pod(self, pod: Pod) -> bool:
-        return (
-            (self.namespaces is None or pod.namespace in self.namespaces)
-            and (self.pods is None or pod.name in self.pods)
-            # The class comes from the cgroup. Without one we match, and report the missing cgroup.
-            and (not self.qos or pod.qos is None or pod.qos in self.qos)
-            and all(requirement.holds(pod.labels) for requirement in self.labels)
-        )
-
-    def selects_container(self, name: str) -> bool:
-        return self.containers is None or name in self.containers
 
 
 class Terms(NamedTuple):
@@ -70,6 +34,16 @@ class Rule(NamedTuple):
     terms: Terms
 
 
+class Rules(tuple[Rule, ...]):
+    @functools.cached_property
+    def _index(self) -> MatchIndex:
+        return MatchIndex([rule.match for rule in self])
+
+    def matching(self, pod: Pod) -> list[Iterator[Rule]]:
+        """For each of the pod's containers, the rules that match it, in order."""
+        return [map(self.__getitem__, positions) for positions in self._index.positions(pod)]
+
+
 class AnnotationScope(NamedTuple):
     namespaces: Globs
     caps: Terms
@@ -81,7 +55,7 @@ class NamespaceCap(NamedTuple):
 
 
 class Policy(NamedTuple):
-    rules: tuple[Rule, ...]
+    rules: Rules
     exclude_namespaces: Globs
     annotations: AnnotationScope | None
     node_threshold_percent: float

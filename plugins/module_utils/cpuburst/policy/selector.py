@@ -1,17 +1,21 @@
-"""Label selectors, in the syntax of `kubectl get -l` or as a map."""
+"""Label selectors, as for `kubectl get -l`, as a manifest's `selector`, or as a plain map."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..base.errors import BadInput
 from ..base.text import quoted
+from .remarks import Remarks, below, placed_items
+from .values import parse_word
 
 _NAME = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _KEY = rf"(?:[a-z0-9](?:[-a-z0-9.]{{0,251}}[a-z0-9])?/)?{_NAME}"
 _INTEGER = r"-?[0-9]{1,18}"
+_OPERATORS = {"In": "in", "NotIn": "notin", "Exists": "exists", "DoesNotExist": "!"}
+_MANIFEST_KEYS = ("matchLabels", "matchExpressions")
 
 
 class Requirement(NamedTuple):
@@ -29,25 +33,110 @@ class Requirement(NamedTuple):
             return False
         return int(value) > int(self.values[0]) if self.operator == ">" else int(value) < int(self.values[0])
 
+    @property
+    def needed_labels(self) -> list[tuple[str, str | None]]:
+        """A pod must have one of these, if there are any. None is any value."""
+        if self.operator == "in":
+            return [(self.key, value) for value in self.values]
+        return [] if self.operator in ("notin", "!") else [(self.key, None)]
 
-def parse_selector(selector: object, place: str) -> tuple[Requirement, ...]:
+
+def parse_selector(selector: object, place: str, remarks: Remarks) -> tuple[Requirement, ...]:
     if not isinstance(selector, (str, dict)):
         raise BadInput(
             place, f"must be a selector such as 'app=web,!canary' or a map, not {quoted(selector)}"
         )
-    if not (selector.strip() if isinstance(selector, str) else selector):
-        raise BadInput(place, "is empty; leave it out, or write `match: all` to match everything")
+    mistakes = len(remarks.mistakes)
+    requirements: list[Requirement] = []
     if isinstance(selector, str):
-        return tuple(_parse_term(term.strip(), place) for term in _terms(selector, place))
-    return tuple(_equality(key, value, place) for key, value in selector.items())
+        for term in _terms(selector, place) if selector.strip() else ():
+            with remarks.caught():
+                requirements.append(_parse_term(term.strip(), place))
+    # With a string as its value, either key is an ordinary label.
+    elif any(not isinstance(selector.get(key, ""), str) for key in _MANIFEST_KEYS):
+        fields = remarks.fields(selector, place, _MANIFEST_KEYS)
+        with remarks.caught():
+            requirements += _from_map(fields.get("matchLabels"), f"{place}.matchLabels", remarks)
+        requirements += _from_expressions(
+            fields.get("matchExpressions"), f"{place}.matchExpressions", remarks
+        )
+    else:
+        requirements += _from_map(selector, place, remarks)
+    if not requirements and len(remarks.mistakes) == mistakes:
+        raise BadInput(place, "is empty; leave it out, or write `match: all` to match everything")
+    for cause in _contradictions(requirements):
+        remarks.warn(place, cause)
+    return tuple(requirements)
 
 
-def _equality(key: object, value: object, place: str) -> Requirement:
-    checked = _key(key, place)
-    place = f"{place}.{checked}"
-    if not isinstance(value, str):
-        raise BadInput(place, f"a label value must be a string, not {quoted(value)}; put it in quotes")
-    return Requirement(checked, "in", (_value(value, place),))
+def _from_map(labels: object, place: str, remarks: Remarks) -> Iterator[Requirement]:
+    if labels is not None and not isinstance(labels, dict):
+        raise BadInput(place, f"must be a map of labels, not {quoted(labels)}")
+    remarks.refuse_repeated_keys(labels, place)
+    for key, value in (labels or {}).items():
+        with remarks.caught():
+            yield Requirement(_key(key, place), "in", _values(value, f"{place}.{key}", remarks))
+
+
+def _from_expressions(expressions: object, place: str, remarks: Remarks) -> Iterator[Requirement]:
+    for at, expression in [] if expressions is None else placed_items(expressions, place):
+        with remarks.caught():
+            yield _expression(remarks.fields(expression, at, ("key", "operator", "values")), at, remarks)
+
+
+def _expression(fields: Mapping[str, Any], place: str, remarks: Remarks) -> Requirement:
+    for name in ("key", "operator"):
+        if name not in fields:
+            raise BadInput(below(place, name), "is missing")
+    key = _key(fields["key"], f"{place}.key")
+    word = parse_word(fields["operator"], f"{place}.operator", list(_OPERATORS), "an operator")
+    if word in ("In", "NotIn"):
+        return Requirement(
+            key, _OPERATORS[word], _values(fields.get("values", []), f"{place}.values", remarks)
+        )
+    if fields.get("values") not in (None, []):
+        raise BadInput(f"{place}.values", f"must be left out with {word}")
+    return Requirement(key, _OPERATORS[word])
+
+
+def _values(written: object, place: str, remarks: Remarks) -> tuple[str, ...]:
+    if written == []:
+        raise BadInput(place, "is missing or empty; name at least one value")
+    values = []
+    for at, value in placed_items(written, place):
+        with remarks.caught():
+            if not isinstance(value, str):
+                hint = "" if isinstance(value, (dict, list)) else "; put it in quotes"
+                raise BadInput(at, f"a label value must be a string, not {quoted(value)}{hint}")
+            values.append(_value(value, at))
+    return tuple(values)
+
+
+def _contradictions(requirements: Sequence[Requirement]) -> Iterator[str]:
+    by_key: dict[str, list[Requirement]] = {}
+    for requirement in requirements:
+        by_key.setdefault(requirement.key, []).append(requirement)
+    for key, group in by_key.items():
+        if len(group) == 1 or any(
+            all(each.holds(labels) for each in group) for labels in _trials(key, group)
+        ):
+            continue
+        cause = f"matches nothing, as no pod's label {quoted(key)} can meet all of its terms"
+        if all(each.operator == "in" for each in group):
+            either = ",".join(dict.fromkeys(value for each in group for value in each.values))
+            cause += f"; for any of these values, write {quoted(f'{key} in ({either})', 200)}"
+        yield cause
+
+
+def _trials(key: str, group: Sequence[Requirement]) -> Iterator[dict[str, str]]:
+    """If any labels meet all of these requirements for one key, one of these does."""
+    yield from ({}, {key: "a value that no term names"})
+    for each in group:
+        if each.operator == "in":
+            yield from ({key: value} for value in each.values)
+        elif each.operator in ("<", ">"):
+            # Padded, so that no `!=` term names it.
+            yield {key: f"{int(each.values[0]) + (1 if each.operator == '>' else -1):018}"}
 
 
 def _terms(selector: str, place: str) -> list[str]:
@@ -93,6 +182,12 @@ def _key(key: object, place: str) -> str:
 
 def _value(value: str, place: str) -> str:
     if value and not re.fullmatch(_NAME, value):
-        hint = "; labels take no globs, use `key in (a,b)`" if "*" in value else ""
+        hint = (
+            "; labels take no globs, use `key in (a,b)`"
+            if "*" in value
+            else "; write several values as a list"
+            if "," in value
+            else ""
+        )
         raise BadInput(place, f"{quoted(value)} is not a valid label value{hint}")
     return value

@@ -127,6 +127,10 @@ def parse_percent(value: object, place: str, least: float, most: float, example:
     return number
 
 
+def parse_node_share(value: object, place: str) -> float:
+    return parse_percent(value, place, 1, 100, "50%")
+
+
 def parse_quota(value: object, place: str, *, most_percent: float = MAX_QUOTA_PERCENT) -> Quota:
     """A share of the limit (`300%`), or CPUs as a limit is written (`2000m`, `2`)."""
     number, unit = _number_and_unit(value, place, "300% or 2000m")

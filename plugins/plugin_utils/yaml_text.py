@@ -1,0 +1,70 @@
+"""YAML that reaches the controller as text, and not through Ansible's own loader."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import yaml
+
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.base.text import printable, quoted
+
+_MOST_VALUES = 1_000_000
+
+
+class _CheckingLoader(yaml.SafeLoader):
+    """Refuses a repeated key, which would silently replace the first, and aliases that multiply."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        if _checked_size(node, {}) > _MOST_VALUES:
+            raise BadInput("", f"has more than {_MOST_VALUES:,} values once its aliases are filled in")
+        return super().construct_document(node)  # type: ignore[no-untyped-call, unused-ignore]
+
+
+def _checked_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1
+    if id(node) not in sizes:
+        children = node.value
+        if isinstance(node, yaml.MappingNode):
+            seen = set()
+            for key in (key for key, _value in node.value if isinstance(key, yaml.ScalarNode)):
+                if key.value in seen:
+                    raise BadInput(
+                        _place(key.start_mark), f"duplicate key {quoted(key.value)}; keep one of the two"
+                    )
+                seen.add(key.value)
+            children = [value for _key, value in node.value]
+        sizes[id(node)] = 1 + sum(_checked_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
+def yaml_document(text: str | bytes) -> object:
+    """What a person wrote. An error's place is a line and a column."""
+    documents = yaml_documents(text, _CheckingLoader)
+    if len(documents) != 1:
+        raise BadInput(
+            "", f"has {len(documents)} YAML documents; join them into one" if documents else "is empty"
+        )
+    return documents[0]
+
+
+def yaml_documents(text: str | bytes, loader: Any) -> list[object]:
+    """Those that are not empty."""
+    try:
+        return [document for document in yaml.load_all(text, Loader=loader) if document is not None]
+    except yaml.MarkedYAMLError as error:
+        problem = printable(str(error.problem)[:200])
+        if "tag" in problem or "alias" in f"{error.context} {problem}":
+            problem += "; put a value that starts with ! or * in quotes"
+        raise BadInput(_place(error.problem_mark), f"not YAML: {problem}") from None
+    except yaml.reader.ReaderError as error:
+        raise BadInput(f"byte {error.position}", "not YAML text; save it as UTF-8") from None
+    except RecursionError:
+        raise BadInput("", "is nested too deeply") from None
+    except ValueError as error:
+        raise BadInput("", f"holds a date or number that is not valid ({quoted(str(error))})") from None
+
+
+def _place(mark: Any) -> str:
+    return f"line {mark.line + 1}, column {mark.column + 1}"
