@@ -4,7 +4,9 @@ DOCUMENTATION = r"""
 name: rollout_summary
 short_description: Sum up a run of the site playbook
 version_added: 0.1.0
-description: Counts the nodes by verdict, and lists each one that gives no burst or waits for a restart.
+description:
+  - Counts the nodes by verdict, and lists each one that gives no burst or waits for a restart.
+  - Says where the brake is on, which containers gained and lost, and which rules matched nothing on any host.
 author: The cpuburst maintainers (@cpuburst)
 positional: hostvars
 options:
@@ -30,28 +32,24 @@ _value:
   elements: str
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..plugin_utils.fleet.rollout import rollout
+
 
 def rollout_summary(hosts: Iterable[str], hostvars: Mapping[str, Any]) -> list[str]:
-    verdicts: Counter[str] = Counter()
-    lines = []
-    for host in hosts:
-        preflight = hostvars[host].get("ansible_facts", {}).get("burst_preflight")
-        if not preflight:
-            continue
-        verdict = "skipped" if preflight["verdict"] == "unsupported" else preflight["verdict"]
-        verdicts[verdict] += 1
-        if verdict != "ready":
-            lines.append(f"{host}: {verdict}: {preflight['summary']}")
-        if hostvars[host].get("containerd_nri_status", {}).get("state") == "restart-pending":
-            lines.append(f"{host}: containerd restart pending")
-    return [
-        ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()) or "no node provisioned",
-        *lines,
-    ]
+    return rollout({host: _findings(hostvars[host]) for host in hosts})
+
+
+def _findings(variables: Mapping[str, Any]) -> dict[str, Any]:
+    configured, removed = variables.get("_burst_configured", {}), variables.get("_burst_removed", {})
+    return {
+        "preflight": variables.get("ansible_facts", {}).get("burst_preflight", {}),
+        "nri": variables.get("containerd_nri_status", {}),
+        "brake": configured.get("brake", ""),
+        "grants": configured.get("grants") or removed.get("grants", {}),
+    }
 
 
 class FilterModule:

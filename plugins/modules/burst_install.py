@@ -91,6 +91,17 @@ systemctl:
   returned: success
   type: list
   elements: str
+grants:
+  description:
+    - C(changes) lists what each running container gains or loses by the new policy and mode.
+    - C(rules) says of each rule whether it decides for a container here.
+    - C(error) takes the place of both if the pods cannot be listed.
+  returned: success, in the step V(configuration) with O(start=true)
+  type: dict
+brake:
+  description: C(disabled), C(lending_disabled) or C(enabled). Installing never changes it.
+  returned: success
+  type: str
 """
 
 import base64
@@ -108,8 +119,10 @@ from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
 from ..module_utils.cpuburst.status.render import burst_diff
 from ..module_utils.cpuburst.status.report import node_report
 from ..module_utils.provision import artefact, inotify
+from ..module_utils.provision.brake import brake_state
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
 from ..module_utils.provision.gpus import reload_risk
+from ..module_utils.provision.grant_changes import grant_changes
 from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
 from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
 from ..module_utils.provision.units import AGENT, METRICS, Units
@@ -255,8 +268,9 @@ def main() -> None:
     try:
         # In every step, so that the first one stops a run that the last one could not finish.
         installation.require_consent()
-        shows_containers = module._diff and module.params["start"] and "configuration" in steps
-        containers = containers_diff(module, paths, settings) if shows_containers else []
+        affects_containers = module.params["start"] and "configuration" in steps
+        grants = grant_changes(paths, settings, module.params["policy"]) if affects_containers else {}
+        containers = containers_diff(module, paths, settings) if affects_containers and module._diff else []
         if "configuration" in steps or "units" in steps:
             installation.retire_unwanted_agent()
         # The helper goes first, so that no older one ever meets a newer policy.
@@ -272,6 +286,8 @@ def main() -> None:
         changed=bool(files.changed or units.actions or installation.limit_changed),
         files=files.changed,
         systemctl=units.actions,
+        grants=grants,
+        brake=brake_state(paths),
         diff=files.diffs + containers,
     )
 

@@ -50,11 +50,16 @@ files:
   returned: success
   type: list
   elements: str
+grants:
+  description: What the running containers lose, as M(cpuburst.node.burst_install) returns it.
+  returned: success
+  type: dict
 """
 
 import contextlib
 import os
 import shutil
+from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
@@ -63,6 +68,13 @@ from ..module_utils.provision import inotify, pending
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.units import ALL_UNITS, Units
+
+
+def losses(paths: NodePaths) -> dict[str, Any]:
+    # Imported late, as in undo.
+    from ..module_utils.provision.grant_changes import removal
+
+    return removal(paths)
 
 
 def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
@@ -118,8 +130,11 @@ def main() -> None:
     files, units = Files(module), Units(module, paths)
     command = paths.at(os.path.join(module.params["bin_dir"], "cpuburst"))
     units.retire(list(ALL_UNITS))
-    if not module.check_mode and (os.path.exists(command) or os.path.exists(paths.record)):
+    is_installed = os.path.exists(command) or os.path.exists(paths.record)
+    if is_installed and not module.check_mode:
         undo(module, paths, files)
+    # After the undoing, which must not wait for a runtime that hangs.
+    grants = losses(paths) if is_installed else {}
 
     for name in ALL_UNITS:
         files.put(units.file(name), None)
@@ -139,7 +154,12 @@ def main() -> None:
         with contextlib.suppress(OSError):
             os.rmdir(paths.config_dir)
     removed = files.changed + folders
-    module.exit_json(changed=bool(removed or units.actions or limit_changed), files=removed, diff=files.diffs)
+    module.exit_json(
+        changed=bool(removed or units.actions or limit_changed),
+        files=removed,
+        grants=grants,
+        diff=files.diffs,
+    )
 
 
 if __name__ == "__main__":

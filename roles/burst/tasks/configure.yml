@@ -9,3 +9,4 @@
     units: "{{ _burst_units }}"
     start: "{{ burst_start }}"
     allow_daemon_reload: "{{ burst_allow_daemon_reload }}"
+  register: _burst_configured

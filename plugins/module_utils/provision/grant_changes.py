@@ -1,0 +1,78 @@
+"""What a new policy or mode gives to the running containers, and takes from them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..cpuburst.base.errors import BadInput, CpuburstError
+from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.node.live_metadata import LiveMetadata, refreshed
+from ..cpuburst.node.observer import Observer
+from ..cpuburst.node.policy_store import PolicyStore
+from ..cpuburst.node.record import Record
+from ..cpuburst.node.settings import Settings, settings_or_defaults
+from ..cpuburst.policy.coverage import idle_rules
+from ..cpuburst.policy.decide import Decision, decide
+from ..cpuburst.policy.parse import load_policy
+from ..cpuburst.policy.pods import Pod
+from ..cpuburst.policy.schema import Policy
+
+_NO_POLICY = b'{"rules": []}'
+
+
+def grant_changes(paths: NodePaths, settings: Settings, policy_text: str | None) -> dict[str, Any]:
+    """Call before either is written. Both sides see the same pods, so pods that come and go do not count."""
+    old = nothing = load_policy(_NO_POLICY)
+    with contextlib.suppress(BadInput):
+        old = PolicyStore(paths).load().policy
+    try:
+        new = old if policy_text is None else load_policy(policy_text.encode())
+        pods = _running_pods(paths, settings)
+    except (CpuburstError, OSError) as error:
+        return {"error": str(error)}
+    before = nothing if settings_or_defaults(paths).only_reports else old
+    after = nothing if settings.only_reports else new
+    idle = {each.rule: each.cause for each in idle_rules(new, pods)}
+    return {
+        "changes": list(_changes(before, after, pods)),
+        "rules": {rule.name: idle.get(rule.name, "decides") for rule in new.rules} if pods else {},
+    }
+
+
+def removal(paths: NodePaths) -> dict[str, Any]:
+    """What uninstalling takes away."""
+    return grant_changes(paths, settings_or_defaults(paths), _NO_POLICY.decode())
+
+
+def _running_pods(paths: NodePaths, settings: Settings) -> list[Pod]:
+    listing = Observer(paths, settings).list_pods(Record(paths).load())
+    if listing and listing.postponed:
+        raise CpuburstError("the runtime was too slow to list every pod")
+    metadata = LiveMetadata(paths.live_metadata).read() if settings.api_server else {}
+    return [refreshed(pod, metadata) for pod in listing.pods] if listing else []
+
+
+def _amounts(decision: Decision) -> dict[str, int]:
+    return {
+        "burst": decision.burst_us or 0,
+        "max_quota": decision.max_quota_us or 0,
+        "startup_quota": decision.startup_quota_us or 0,
+    }
+
+
+def _changes(before: Policy, after: Policy, pods: Sequence[Pod]) -> Iterator[dict[str, str]]:
+    for pod in pods:
+        for old, new in zip(decide(before, pod), decide(after, pod)):
+            for (what, had), has in zip(_amounts(old).items(), _amounts(new).values()):
+                if had == has:
+                    continue
+                # The rule that gave what is gone is the one to look at.
+                giver = new if has else old
+                yield {
+                    "container": f"{pod.full_name}/{new.container.name}",
+                    "change": "lost" if not has else "gained" if not had else "less" if has < had else "more",
+                    "what": what,
+                    "source": f"annotation {giver.annotation}" if giver.annotation else f"rule {giver.rule}",
+                }
