@@ -12,6 +12,8 @@
         agent: "{{ burst_agent_enabled | default(omit) }}"
         kubeconfig: "{{ burst_kubeconfig | default(omit) }}"
         timeout: "{{ cpuburst_drift_timeout | default(omit) }}"
+        namespace: "{{ cpuburst_namespace | default(omit) }}"
+        pod: "{{ cpuburst_pod | default(omit) }}"
       become: true
       register: cpuburst_status_result
       failed_when: false
@@ -27,5 +29,7 @@
     - name: Show the fleet, and fail on drift  # noqa: run-once[task]
       cpuburst.node.burst_fleet_report:
         kind: status
+        namespace: "{{ cpuburst_namespace | default(omit) }}"
+        pod: "{{ cpuburst_pod | default(omit) }}"
         json_file: "{{ cpuburst_json_file | default(omit) }}"
       run_once: true

@@ -7,16 +7,22 @@ from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
 from ..module_utils.cpuburst.status.explain import read_pods
+from ..module_utils.cpuburst.status.why import parse_pod
+from ..plugin_utils.fleet.brake import brake
 from ..plugin_utils.fleet.hosts import FleetReport
 from ..plugin_utils.fleet.review import hosts_by_node_name, review
 from ..plugin_utils.fleet.status import status
 from ..plugin_utils.fleet.survey import survey
+from ..plugin_utils.fleet.why import why
 
 _ARGUMENTS = {
-    "kind": {"type": "str", "required": True, "choices": ["survey", "validate", "status"]},
+    "kind": {"type": "str", "required": True, "choices": ["survey", "validate", "status", "brake", "why"]},
     "json_file": {"type": "path"},
     "pods_file": {"type": "path"},
+    "namespace": {"type": "str"},
+    "pod": {"type": "str"},
 }
 
 
@@ -39,11 +45,19 @@ class ActionModule(ActionBase):
 
 def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
     hostvars = task_vars["hostvars"]
-    findings = {host: _findings(hostvars[host]) for host in task_vars["ansible_play_hosts_all"]}
+    hosts = task_vars["ansible_play_hosts_all"]
+    # These two read no other variable, so that a broken inventory cannot stop them.
+    if arguments["kind"] == "brake":
+        return brake({host: hostvars[host].get("cpuburst_brake_result", {}) for host in hosts})
+    if arguments["kind"] == "why":
+        results = {host: hostvars[host].get("cpuburst_why_result", {}) for host in hosts}
+        return why(results, parse_pod(arguments["pod"], "cpuburst_pod"))
+    findings = {host: _findings(hostvars[host]) for host in hosts}
     if arguments["kind"] == "survey":
         return survey(findings)
     if arguments["kind"] == "status":
-        return status(findings)
+        places = ("cpuburst_namespace", "cpuburst_pod")
+        return status(findings, parse_pod_filter(arguments["namespace"], arguments["pod"], places))
     if not arguments["pods_file"]:
         return review(findings, None, {})
     names = {host: hostvars[host].get("burst_node_name", "") for host in task_vars["groups"]["all"]}

@@ -9,10 +9,15 @@ module: burst_fleet_report
 short_description: Print one report for all hosts of a play
 version_added: 0.1.0
 description:
-  - The last step of the playbooks C(survey), C(validate) and C(status). Run it once; it connects to nothing.
+  - The last step of the playbooks C(survey), C(validate), C(status), C(disable), C(enable) and C(why).
+    Run it once; it connects to nothing.
   - It reads what each host registered as C(cpuburst_facts_result) from M(cpuburst.node.burst_facts),
     as C(cpuburst_check_result) from M(cpuburst.node.burst_policy_check), and as C(cpuburst_status_result)
     from M(cpuburst.node.burst_status).
+  - For O(kind=brake) it reads C(cpuburst_brake_result) from M(cpuburst.node.burst_brake), and fails if a host
+    failed or was not reached.
+  - For O(kind=why) it reads C(cpuburst_why_result) from M(cpuburst.node.burst_why), and fails if no host
+    runs the pod.
   - It fails on an invalid policy with O(kind=validate), and on drift with O(kind=status).
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
@@ -28,7 +33,7 @@ options:
   kind:
     description: Which report.
     type: str
-    choices: [survey, validate, status]
+    choices: [survey, validate, status, brake, why]
     required: true
   json_file:
     description: A file on the controller that gets the report as JSON, also in check mode.
@@ -36,6 +41,12 @@ options:
   pods_file:
     description: For O(kind=validate), a file on the controller from C(kubectl get pods -A -o json).
     type: path
+  namespace:
+    description: For O(kind=status), the namespace that the hosts were asked about.
+    type: str
+  pod:
+    description: For O(kind=status) and O(kind=why), the pod that the hosts were asked about.
+    type: str
 """
 
 EXAMPLES = r"""

@@ -33,6 +33,12 @@ options:
     description: Seconds that a fault may last. The default outlasts one round of the node's timer.
     type: int
     default: 40
+  namespace:
+    description: Look only at the containers of this namespace.
+    type: str
+  pod:
+    description: Look only at the containers of this pod, given as C(NAMESPACE/NAME).
+    type: str
 """
 
 EXAMPLES = r"""
@@ -46,7 +52,8 @@ node:
   description:
     - Always has C(state) and C(faults).
     - Unless the state is C(not_installed) or C(error), also C(mode), C(policy_hash), C(nri), C(containers),
-      C(granted), C(raised), C(repairs), C(reasons) and C(warnings).
+      C(granted), C(raised), C(repairs), C(reasons), C(warnings) and C(lending_disabled).
+    - With O(namespace) or O(pod), C(selected) has those containers as C(cpuburst status --json) gives them.
   returned: success
   type: dict
 """
@@ -57,6 +64,8 @@ import time
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.policy.pod_filter import PodFilter, parse_pod_filter
 from ..module_utils.cpuburst.status.report import Report
 from ..module_utils.provision.health import health, lasting_health
 from ..module_utils.provision.units import PATH, TIMER, Units
@@ -64,7 +73,7 @@ from ..module_utils.provision.units import PATH, TIMER, Units
 PAUSE_S = 2
 
 
-def look(module: AnsibleModule, command: str) -> Report:
+def look(module: AnsibleModule, command: str, only: PodFilter) -> Report:
     _code, output, errors = module.run_command([command, "status", "--json"])
     try:
         report = json.loads(output)
@@ -76,6 +85,7 @@ def look(module: AnsibleModule, command: str) -> Report:
         {name: states[name].get("ActiveState", "not running") for name in (PATH, TIMER)},
         wants_agent=module.params["agent"],
         wants_api=bool(module.params["kubeconfig"]),
+        only=only,
     )
 
 
@@ -86,9 +96,15 @@ def main() -> None:
             "agent": {"type": "bool", "default": True},
             "kubeconfig": {"type": "str", "default": ""},
             "timeout": {"type": "int", "default": 40},
+            "namespace": {"type": "str"},
+            "pod": {"type": "str"},
         },
         supports_check_mode=True,
     )
+    try:
+        only = parse_pod_filter(module.params["namespace"], module.params["pod"], ("namespace", "pod"))
+    except BadInput as error:
+        module.fail_json(msg=str(error))
     command = os.path.join(module.params["bin_dir"], "cpuburst")
     if not os.path.exists(command):
         module.exit_json(changed=False, node={"state": "not_installed", "faults": []})
@@ -100,7 +116,7 @@ def main() -> None:
         time.sleep(PAUSE_S)
         return True
 
-    module.exit_json(changed=False, node=lasting_health(lambda: look(module, command), wait))
+    module.exit_json(changed=False, node=lasting_health(lambda: look(module, command, only), wait))
 
 
 if __name__ == "__main__":

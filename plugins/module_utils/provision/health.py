@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Callable
 
 from ..cpuburst.policy.decide import GRANTED
+from ..cpuburst.policy.pod_filter import EVERY_POD, PodFilter
+from ..cpuburst.status.narrow import narrowed
 from ..cpuburst.status.report import Report
 from .readback import find_faults
 
@@ -23,11 +25,19 @@ def lasting_health(look: Callable[[], Report], wait: Callable[[], bool]) -> Repo
             return seen | {"faults": list(lasting.values())[:_MOST_MESSAGES]}
 
 
-def health(report: Report, unit_states: Mapping[str, str], *, wants_agent: bool, wants_api: bool) -> Report:
+def health(
+    report: Report,
+    unit_states: Mapping[str, str],
+    *,
+    wants_agent: bool,
+    wants_api: bool,
+    only: PodFilter = EVERY_POD,
+) -> Report:
     """`unit_states` has the ActiveState of each unit that must be active."""
     faults = {name: f"{name} is {state}" for name, state in unit_states.items() if state != "active"}
     if "error" in report:
         return {"state": "error", "faults": {"error": report["error"]} | faults}
+    report = narrowed(report, only)
     mode, agent = report["mode"], report["agent"] or {"running": False}
     if mode == "report":
         wants_agent = wants_api = False
@@ -36,6 +46,7 @@ def health(report: Report, unit_states: Mapping[str, str], *, wants_agent: bool,
     reasons = Counter(row["reason"] for row in report["containers"])
     return {
         "state": report["state"],
+        "lending_disabled": report.get("lending_disabled", False),
         "mode": mode,
         "policy_hash": report["policy"] and report["policy"]["hash"],
         "nri": agent.get("nri"),
@@ -44,6 +55,7 @@ def health(report: Report, unit_states: Mapping[str, str], *, wants_agent: bool,
         "raised": sum(row["quota_raised"] for row in report["containers"]),
         "repairs": agent.get("repairs"),
         "reasons": dict(reasons),
+        "selected": [] if only == EVERY_POD else report["containers"],
         "warnings": report["warnings"][:_MOST_MESSAGES],
         "faults": {} if report["state"] == "disabled" else faults,
     }

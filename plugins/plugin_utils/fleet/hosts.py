@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from ...module_utils.cpuburst.base.text import printable
+
 # What each host's tasks registered, by host name.
 Findings = Mapping[str, Mapping[str, Any]]
 
@@ -38,6 +40,15 @@ def why_no_answer(result: Mapping[str, Any]) -> tuple[str, str]:
     if re.search(_NO_PYTHON, everything):
         return "no_python", "no Python was found; install 3.9 or later, or set ansible_python_interpreter"
     return "error", f"{message} {output}".strip()[:_LONGEST_REASON]
+
+
+def lines_by_reason(rows: Iterable[Mapping[str, Any]]) -> list[str]:
+    """For the rows that have a `reason`. Hosts with the same one share a line."""
+    hosts: dict[str, list[str]] = {}
+    for row in rows:
+        if row["reason"]:
+            hosts.setdefault(f"{row['state']}: {row['reason']}", []).append(row["host"])
+    return [printable(f"{some_of(names)}: {reason}") for reason, names in hosts.items()]
 
 
 def _one_line(text: object) -> str:

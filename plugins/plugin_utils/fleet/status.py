@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.cpuburst.base.text import table
+from ...module_utils.cpuburst.policy.pod_filter import EVERY_POD, PodFilter
+from ...module_utils.cpuburst.status.render import containers_table
 from ..policy_document import policy_hash
 from .hosts import Findings, FleetReport, count, some_of, tally, why_no_answer
 
@@ -23,15 +25,33 @@ _HEADINGS = {
 _MOST_FAULTS_IN_TABLE = 3
 
 
-def status(findings: Findings) -> FleetReport:
+def status(findings: Findings, only: PodFilter = EVERY_POD) -> FleetReport:
     rows = [_row(host, found) for host, found in findings.items()]
-    lines = [[*(row[key] for key in _HEADINGS), _drift_cell(row["drift"])] for row in rows]
+    shown = [row for row in rows if only == EVERY_POD or row["containers"] or row["drift"]]
+    lines = [[*(row[key] for key in _HEADINGS), _drift_cell(row["drift"])] for row in shown]
+    sections = [table([*_HEADINGS.values(), "DRIFT"], lines)] * bool(lines)
+    if only != EVERY_POD:
+        sections.append(_containers(rows, only))
+    sections.append(tally(row["state"] for row in rows))
+    if braked := [row["host"] for row in rows if row.get("lending_disabled") and row["state"] != "disabled"]:
+        sections.append(f"Lending is switched off on {count(len(braked), 'host')}: {some_of(braked)}")
     drifted = [row["host"] for row in rows if row["drift"]]
     return FleetReport(
         {"hosts": rows, "drifted": drifted},
-        f"{table([*_HEADINGS.values(), 'DRIFT'], lines)}\n\n{tally(row['state'] for row in rows)}",
+        "\n\n".join(sections),
         f"Drift on {count(len(drifted), 'host')}: {some_of(drifted)}" if drifted else None,
     )
+
+
+def _containers(rows: list[dict[str, Any]], only: PodFilter) -> str:
+    found = [(row["host"], container) for row in rows for container in row.get("selected", ())]
+    if not found:
+        return f"No container of {only} runs on the hosts that answered."
+    hosts, containers = zip(*found)
+    left = table(["HOST"], [[host] for host in hosts]).splitlines()
+    right = containers_table(list(containers), on_node=True).splitlines()
+    width = max(map(len, left))
+    return "\n".join(f"{host:{width}}  {line}" for host, line in zip(left, right))
 
 
 def _drift_cell(drift: list[str]) -> str | None:

@@ -132,7 +132,7 @@ class Machine:
     def uninstall(self, **options):
         return self.run(burst_uninstall, options)
 
-    def run(self, program, arguments, check=False):
+    def run(self, program, arguments, check=False, helper=None):
         machine, result = self, {"warnings": [], "failed": False, "changed": False}
 
         class Module:
@@ -152,7 +152,8 @@ class Machine:
                 self.exit_json(failed=True, **values)
 
             def run_command(self, command, check_rc=False):
-                assert command[0] == "systemctl"
+                if command[0] != "systemctl":
+                    return helper(command)
                 machine._count_change()
                 return machine.systemd.run(command[1], command[2:], machine.helper())
 

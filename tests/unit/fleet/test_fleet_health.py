@@ -1,6 +1,7 @@
 """From a node's real `cpuburst status` to its row of the fleet's table."""
 
 import json
+import re
 
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.health import health, lasting_health
@@ -9,6 +10,7 @@ from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.review import 
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
 from cpuburst.cli.main import main
 from cpuburst.engine.wording import SENTENCES
+from cpuburst.policy.pod_filter import PodFilter
 from fakes.node import FakeNode
 
 POLICY = '{"rules": [{"match": "all"}]}'
@@ -129,3 +131,25 @@ def test_a_runtime_that_lists_no_pods_is_a_fault_however_the_warning_is_worded(r
     rig.pods.clear()
     row = health(rig.status(), {}, wants_agent=False, wants_api=False)
     assert row["faults"] == {"runtime_lists_no_pods": "other words"}
+
+
+def test_a_filter_shows_its_containers_with_their_hosts_and_no_other_pod_s_drift(node, capsys):
+    node.add_pod("cart", namespace="shop")
+    main(["apply", "--quiet", f"--root={node.root}"])
+    node.kernel.set_burst(node.pods[0]["app"].cgroup, 7)
+    main(["status", "--json", f"--root={node.root}"])
+    report = json.loads(capsys.readouterr().out)
+
+    def fleet(only):
+        def found(report):
+            seen = health(report, {}, wants_agent=False, wants_api=False, only=only)
+            answer = {"node": lasting_health(lambda: seen, lambda: False)}
+            return {"check": {}, "state": "present", "mode": "enforce", "status": answer}
+
+        return status({"n1": found(report), "empty": found(report | {"containers": [], "pods": []})}, only)
+
+    shop = fleet(PodFilter("shop"))
+    assert re.search(r"^n1 +shop +cart +app +rule", shop.text, re.MULTILINE)
+    assert (shop.failure, "web" in shop.text, "empty" in shop.text) == (None, False, False)
+    assert fleet(PodFilter("default", "web")).failure == "Drift on 1 host: n1"
+    assert fleet(PodFilter("shp")).text.startswith("No container of namespace shp runs")
