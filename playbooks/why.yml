@@ -1,6 +1,9 @@
 ---
 - name: Say why a pod is throttled, and change nothing
-  hosts: "{{ cpuburst_hosts | default('all') }}"
+  # A play with no hosts would pass.
+  hosts: >-
+    {{ query('ansible.builtin.inventory_hostnames', cpuburst_hosts | default('all'))
+    or undef(hint='No host matches. Check -i and cpuburst_hosts.') }}
   gather_facts: false
   tasks:
     - name: Look for the pod, and watch it

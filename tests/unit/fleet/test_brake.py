@@ -129,3 +129,9 @@ def test_enable_passes_when_every_host_is_reached(fleet):  # noqa: F811
     code, output, _report = fleet.run("enable", hosts)
     assert (code, "1 host: 1 enabled" in output) == (0, True)
     assert fleet.calls("node") == [("burst_brake", {"state": "enabled"})]
+
+
+@pytest.mark.parametrize("playbook", ["disable", "enable", "why"])
+def test_a_misspelt_group_does_not_pass(fleet, playbook):  # noqa: F811
+    code, output, _report = fleet.run(playbook, {"node": fleet.unreachable}, "-e", "cpuburst_hosts=nodse")
+    assert (code != 0, "TASK" in output) == (True, False)
