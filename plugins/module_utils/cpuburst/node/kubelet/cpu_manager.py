@@ -14,6 +14,7 @@ _MOST_CPUS = 8192
 class CpuPools(NamedTuple):
     shared: frozenset[int]
     exclusive: frozenset[int]
+    owners: frozenset[tuple[str, str]]  # Of the exclusive CPUs, as pod uid and container name.
 
 
 def _parse(document: Any) -> CpuPools | None:
@@ -21,8 +22,9 @@ def _parse(document: Any) -> CpuPools | None:
     state = json.loads(document["data"]) if document.get("data") else document
     if state["policyName"] != "static":
         return None
-    assigned = [cpus for pod in (state.get("entries") or {}).values() for cpus in pod.values()]
-    pools = CpuPools(_cpus(state["defaultCpuSet"]), _cpus(",".join(assigned)))
+    entries = state.get("entries") or {}
+    assigned = {(uid, name): cpus for uid, pod in entries.items() for name, cpus in pod.items() if cpus}
+    pools = CpuPools(_cpus(state["defaultCpuSet"]), _cpus(",".join(assigned.values())), frozenset(assigned))
     # Kubelet writes the file once before it has counted the CPUs.
     return pools if any(pools) else None
 
