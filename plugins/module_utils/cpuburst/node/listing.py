@@ -29,6 +29,7 @@ class Listing(NamedTuple):
     limits: dict[str, int]
     pod_uids: set[str]  # Also of pods with no live container.
     postponed: int  # Pods that are left out, as the runtime was too slow with their limits.
+    ages_s: dict[str, float]  # Of live containers, by id.
 
 
 def list_pods(
@@ -67,7 +68,7 @@ def list_pods(
         # Entered first, so that a container whose status hangs is not new to the next pass.
         limits.setdefault(container_id, 0)
         if limit := cri.limit(container_id):
-            limits[container_id] = limit.quota_us
+            limits[container_id] = _believed(limit.quota_us, allocated, quota, period)
         return limits[container_id] or None
 
     pods, postponed = {}, 0
@@ -96,9 +97,16 @@ def list_pods(
         for uid in live
         if uid in pods
     ]
-    return Listing(
-        found, {item.id for item in listed if item.state == EXITED}, limits, set(newest), postponed
-    )
+    exited = {item.id for item in listed if item.state == EXITED}
+    ages_s = {item.id: item.age_s for items in live.values() for item in items}
+    return Listing(found, exited, limits, set(newest), postponed, ages_s)
+
+
+def _believed(reported: int, allocated: int | None, quota: int, period: int) -> int:
+    """The cgroup and kubelet outvote the runtime: after a restart, CRI-O has forgotten every resize."""
+    if allocated and holds_limit(quota, allocated, period) and not holds_limit(quota, reported, period):
+        return allocated
+    return reported
 
 
 def _ending(
