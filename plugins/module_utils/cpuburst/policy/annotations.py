@@ -5,6 +5,7 @@ Whoever can create a pod writes these, so every value is bounded before it is pa
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Mapping
@@ -45,6 +46,8 @@ class _Dialect(NamedTuple):
     budget_key: str
     # Policy word: whether it means burst, and whether scaling. None leaves both to the rules.
     policies: Mapping[str, tuple[bool, bool] | None]
+    # Go matches JSON keys to a struct's fields in any letter case, but to a map's keys exactly.
+    is_struct: bool = False
 
 
 _COMMON_POLICIES = {
@@ -74,6 +77,7 @@ _KOORDINATOR = _Dialect(
     "cfsQuotaBurstPercent",
     "cfsQuotaBurstPeriodSeconds",
     _COMMON_POLICIES,
+    is_struct=True,
 )
 _DIALECT_DEFAULT_QUOTA_PERCENT = 300
 
@@ -129,9 +133,19 @@ def _in_dialect(annotations: Mapping[str, str], dialect: _Dialect) -> Request | 
     if text is None:
         return None
     try:
-        return _dialect_request(decode_json(text, parse_int=str, parse_float=str), dialect)
+        as_go_reads = functools.partial(_struct, dialect) if dialect.is_struct else dict
+        fields = decode_json(text, parse_int=str, parse_float=str, object_pairs_hook=as_go_reads)
+        return None if fields is None else _dialect_request(fields, dialect)
     except BadInput as error:
         raise BadInput(dialect.annotation, str(error)) from None
+
+
+def _struct(dialect: _Dialect, pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Of a repeated key the last counts, except that null leaves a string field as it was."""
+    keys = (dialect.policy_key, dialect.burst_key, dialect.quota_key, dialect.budget_key)
+    spellings = {key.casefold(): key for key in keys}
+    named = [(spellings.get(key.casefold(), key), value) for key, value in pairs]
+    return {key: value for key, value in named if value is not None or key != dialect.policy_key}
 
 
 def _dialect_request(fields: object, dialect: _Dialect) -> Request | None:
