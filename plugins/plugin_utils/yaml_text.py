@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
@@ -41,7 +43,8 @@ def _checked_size(node: yaml.Node, sizes: dict[int, int]) -> int:
 
 def yaml_document(text: str | bytes) -> object:
     """What a person wrote. An error's place is a line and a column."""
-    documents = yaml_documents(text, _CheckingLoader)
+    with yaml_errors():
+        documents = [each for each in yaml.load_all(text, Loader=_CheckingLoader) if each is not None]
     if len(documents) != 1:
         raise BadInput(
             "", f"has {len(documents)} YAML documents; join them into one" if documents else "is empty"
@@ -49,10 +52,10 @@ def yaml_document(text: str | bytes) -> object:
     return documents[0]
 
 
-def yaml_documents(text: str | bytes, loader: Any) -> list[object]:
-    """Those that are not empty."""
+@contextlib.contextmanager
+def yaml_errors() -> Iterator[None]:
     try:
-        return [document for document in yaml.load_all(text, Loader=loader) if document is not None]
+        yield
     except yaml.MarkedYAMLError as error:
         problem = printable(str(error.problem)[:200])
         if "tag" in problem or "alias" in f"{error.context} {problem}":

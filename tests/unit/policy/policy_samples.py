@@ -31,6 +31,18 @@ def one_rule(**fields):
     return {"rules": [{"name": "only", "match": "all", **fields}]}
 
 
+def container(name="app", **resources):
+    return {"name": name, "resources": resources}
+
+
+def manifest(*containers, **spec):
+    return {
+        "kind": "Pod",
+        "metadata": {"name": "web", "namespace": "prod", "labels": {"app": "web"}, "annotations": {"a": "b"}},
+        "spec": {"containers": list(containers) or [container(limits={"cpu": "400m"})], **spec},
+    }
+
+
 def places(document, path=()):
     """The path of every value in a document."""
     yield path

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+from collections.abc import Iterator
 from typing import Any, Callable
 
 from .errors import BadInput
@@ -25,8 +26,14 @@ def read_input(path: str, limit: int) -> bytes:
 
 
 def decode_json(data: bytes | str, **hooks: Callable[..., object]) -> Any:
-    try:
+    with json_errors():
         return json.loads(data, **hooks)  # type: ignore[arg-type]
+
+
+@contextlib.contextmanager
+def json_errors() -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise BadInput("", "is empty") from None

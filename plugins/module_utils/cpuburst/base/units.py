@@ -7,19 +7,20 @@ import re
 DEFAULT_PERIOD_US = 100_000
 MIN_QUOTA_US = 1_000
 
-_QUANTITY_MILLI = {"n": (1, 10**6), "u": (1, 10**3), "m": (1, 1), "": (10**3, 1), "k": (10**6, 1)}
+_QUANTITY = r"\+?([0-9]{0,64})(?:\.([0-9]{0,64}))?(?:([KMGTPE])i|([numkMGTPE]?)|[eE]([-+]?[0-9]{1,3}))"
+_POWERS_OF_TEN = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 
 
 def millicores(quantity: object) -> int | None:
-    """A Kubernetes CPU quantity, rounded up as kubelet does; None if it is not one."""
-    found = re.fullmatch(r"\+?([0-9]{0,12})(?:\.([0-9]{0,9}))?(?:([numk]?)|[eE]([-+]?[0-9]))", str(quantity))
+    """A Kubernetes quantity in thousandths, rounded up as kubelet does; None if invalid or negative."""
+    found = re.fullmatch(_QUANTITY, str(quantity).strip())
     if not found or not (found[1] or found[2]):
         return None
-    fraction, exponent = found[2] or "", int(found[4] or 0)
-    times, over = _QUANTITY_MILLI[found[3] or ""]
-    numerator: int = int(found[1] + fraction) * times * 10 ** max(exponent, 0)
-    denominator: int = over * 10 ** (len(fraction) + max(-exponent, 0))
-    return -(-numerator // denominator)
+    whole, fraction, binary, decimal, exponent = found.groups("")
+    power = 3 + _POWERS_OF_TEN[decimal] + int(exponent or 0) - len(fraction)
+    digits = int(whole + fraction) << (10 * ("KMGTPE".index(binary) + 1) if binary else 0)
+    milli: int = -(-digits * 10 ** max(power, 0) // 10 ** max(-power, 0))
+    return min(milli, 2**63 - 1)
 
 
 def quota_us(milli: int, period_us: int) -> int:
