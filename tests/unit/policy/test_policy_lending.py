@@ -109,6 +109,12 @@ def test_annotations(annotations, rule, caps, expected):
     assert (found.max_quota_percent, found.startup_quota_percent, found.clamped) == expected
 
 
+@pytest.mark.parametrize("containers", [limited(None), limited(50_000, limit_from_runtime=False)])
+def test_asking_for_more_than_the_cap_shows_whatever_is_known_of_the_limit(containers):
+    document = {"annotations": {"namespaces": "*"}}
+    assert decision(document, annotations={MAX_QUOTA: "300%"}, containers=containers).clamped
+
+
 def test_an_annotation_alone_gives_a_boost():
     document = {"annotations": {"namespaces": "*", "max_startup_quota": "400%"}}
     found = decision(document, annotations={STARTUP: "300%"})

@@ -122,14 +122,21 @@ def _by_annotations(
         clamped = terms.burst.of(limit) < for_burst.burst.asked_us(limit)
     if for_quota and for_quota.max_quota:
         terms = terms._replace(max_quota=for_quota.max_quota.capped(caps.max_quota))
-        clamped |= _percent(terms.max_quota, container) < _percent(for_quota.max_quota, container)
+        clamped |= _is_less(terms.max_quota, for_quota.max_quota, container)
     if for_startup and for_startup.startup_quota:
         terms = terms._replace(startup_quota=for_startup.startup_quota.capped(caps.startup_quota))
-        clamped |= _percent(terms.startup_quota, container) < _percent(for_startup.startup_quota, container)
+        clamped |= _is_less(terms.startup_quota, for_startup.startup_quota, container)
     if for_budget and for_budget.budget_s:
         # A pod may shorten the budget of its rule, but not escape it.
         terms = terms._replace(budget_s=min(for_budget.budget_s, by_rule.budget_s or math.inf))
     return decision._replace(reason="annotation", annotation=deciding.source, clamped=clamped), terms
+
+
+def _is_less(given: Quota, asked: Quota, container: Container) -> bool:
+    if not container.limit_us:
+        return given.percent < asked.percent
+    limit = container.limit_us, container.period_us or DEFAULT_PERIOD_US
+    return given.percent_of(*limit) < asked.percent_of(*limit)
 
 
 def _percent(quota: Quota, container: Container) -> float:
