@@ -58,6 +58,7 @@ def test_warnings_have_a_place_and_a_rule():
         ("rules[0].priority", "only"),
     ]
     assert checked.policy.warnings == tuple(map(str, checked.warnings))
+    assert all(warning.endswith(" (rule only)") for warning in checked.policy.warnings)
 
 
 EVERY_KEY = VERSION_1 | {
@@ -253,6 +254,7 @@ def test_a_policy_as_text_is_the_same_as_the_map(text):
         ("rules:\n- match: {namespaces: *}", "starts with ! or * in quotes"),
         ("rules:\n- match:\n    labels: !canary", "starts with ! or * in quotes"),
         ("rules: []\n---\nrules: []", "has 2 YAML documents"),
+        ("rules:\n- match:\n    labels:\n      app:", "labels.app: has no value; give one"),
         ("rules: 2026-13-45", "not valid"),
         ("rules: \0", "burst_policy, byte 7: not YAML text"),
         ("rules: &a [*a]", "nested too deeply"),

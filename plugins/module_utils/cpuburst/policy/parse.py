@@ -52,9 +52,9 @@ class Checked(NamedTuple):
     warnings: list[Remark]
 
 
-def check_policy(document: object) -> Checked:
-    """The controller's check, with every mistake at once."""
-    remarks, policy = Remarks(strict=True, raises=False), None
+def check_policy(document: object, *, strict: bool = True) -> Checked:
+    """Every mistake at once. The controller is strict; a node only warns of what a release has accepted."""
+    remarks, policy = Remarks(strict=strict, raises=False), None
     with remarks.caught():
         policy = _policy(document, remarks)
     return Checked(None if remarks.mistakes else policy, remarks.mistakes, remarks.warnings)
@@ -62,12 +62,20 @@ def check_policy(document: object) -> Checked:
 
 def parse_policy(document: object) -> Policy:
     """The controller's check, which raises the first mistake."""
-    return _policy(document, Remarks(strict=True, raises=True))
+    return _up_to_the_first_mistake(document, strict=True)
 
 
 def load_policy(data: bytes) -> Policy:
-    """A node's file. What an earlier release accepted is at most a warning here."""
-    return _policy(decode_policy(data), Remarks(strict=False, raises=True))
+    """A node's check of its file, which raises the first mistake."""
+    return _up_to_the_first_mistake(decode_policy(data), strict=False)
+
+
+def _up_to_the_first_mistake(document: object, *, strict: bool) -> Policy:
+    remarks = Remarks(strict=strict, raises=True)
+    try:
+        return _policy(document, remarks)
+    except BadInput as error:
+        raise Remark(error.place, error.cause, remarks.rule).as_error() from None
 
 
 def decode_policy(data: bytes) -> object:

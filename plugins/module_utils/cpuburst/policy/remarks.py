@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..base.errors import BadInput
-from ..base.text import quoted
+from ..base.text import printable, quoted
 from .values import suggestion
 
 
@@ -18,7 +18,10 @@ class Remark(NamedTuple):
     rule: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.cause}" if self.place else self.cause
+        return str(self.as_error())
+
+    def as_error(self) -> BadInput:
+        return BadInput(self.place, self.cause + (f" (rule {printable(self.rule)})" if self.rule else ""))
 
 
 class JsonObject(dict[str, Any]):

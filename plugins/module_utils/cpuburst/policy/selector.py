@@ -105,6 +105,8 @@ def _values(written: object, place: str, remarks: Remarks) -> tuple[str, ...]:
     values = []
     for at, value in placed_items(written, place):
         with remarks.caught():
+            if value is None:
+                raise BadInput(at, 'has no value; give one, or "" for a label that is empty')
             if not isinstance(value, str):
                 hint = "" if isinstance(value, (dict, list)) else "; put it in quotes"
                 raise BadInput(at, f"a label value must be a string, not {quoted(value)}{hint}")
