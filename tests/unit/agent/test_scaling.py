@@ -207,17 +207,17 @@ def test_a_container_that_lives_on_its_burst_is_raised_before_it_is_throttled(ea
     assert each_rig.quotas(pod) == quotas
 
 
-def test_early_loans_leave_idle_cpu_for_a_container_that_is_throttled(make_rig):
+def test_a_latecomer_is_served_from_the_loans_of_others(make_rig):
     rig = make_rig(cpus=2)
     early = [rig.add_pod(f"early-{number}") for number in range(4)]
     pod = idle(rig)
     for each in early:
         rig.kernel.account(each["app"].cgroup, 60_000)
     rig.run(0.1)
-    assert [rig.quota(each["app"]) for each in early] == [64_999] * 4
+    assert [rig.quota(each["app"]) for each in early] == [84_999] * 4
     rig.demand[pod["app"].id] = 2
     rig.run(0.2)
-    assert rig.quotas(pod) == MOST
+    assert rig.quota(pod["app"]) > max(rig.quota(each["app"]) for each in early)
 
 
 def test_throttling_at_the_pods_level_alone_raises_a_busy_container(each_rig):

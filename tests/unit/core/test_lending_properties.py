@@ -1,47 +1,222 @@
-"""The scaling controller, over arbitrary histories."""
+"""The lender, over arbitrary borrowers and histories."""
 
-from cpuburst.core import lending
+import math
+
+import pytest
+from cpuburst.core.lending import accounts, meter
+from cpuburst.core.lending.borrower import Borrower, Sample, Terms, borrowed, observe_borrower
+from cpuburst.core.lending.lender import lend
+from cpuburst.core.lending.node_load import Bounds, NodeLoad, NodeSample, Use, observe_node
+from cpuburst.policy.values import PRIORITIES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-CORES, THRESHOLD = 8, 4
-TERMS = st.builds(
-    lambda base, factor, budget_s: lending.Terms(base, base * factor, budget_s),
-    st.floats(0.01, 4),
-    st.floats(1.01, 10),
-    st.none() | st.floats(0.1, 20),
-)
+CPUS, BOUNDS, ROUNDING = 8, Bounds(threshold=0.5, ceiling=0.9), 1e-3
+CAPS = {"free": math.inf, "open": math.inf, "capped": 1.5}
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+
+
+def some_terms(limits=(0.01, 4), budgets=None, starting=None):
+    return st.builds(
+        lambda limit, factor, namespace, **rest: Terms(
+            limit, limit * factor, namespace=namespace, namespace_cap=CAPS[namespace], **rest
+        ),
+        st.floats(*limits),
+        st.floats(1.01, 10),
+        st.sampled_from(list(CAPS)),
+        budget_s=st.none() if budgets is None else budgets,
+        priority=st.sampled_from(PRIORITIES),
+        lend_by=st.sampled_from(["raise", "top-up"]),
+        starting=st.just(False) if starting is None else starting,
+    )
+
+
+def some(each, most=8):
+    return st.lists(each, min_size=1, max_size=most).map(lambda items: dict(zip("abcdefghijkl", items)))
+
+
+class Node:
+    """Every container gets what it demands, as far as its limit and loan go."""
+
+    def __init__(self, terms):
+        self.terms, self.load = terms, NodeLoad()
+        self.borrowers = dict.fromkeys(terms, Borrower())
+
+    def tick(self, demands, others=0, seconds=0.1):
+        own, self.use = others * seconds, others
+        for key, terms in self.terms.items():
+            demand, borrower = demands.get(key, 0), self.borrowers[key]
+            cpus = min(demand, terms.limit + borrower.loan)
+            sample = Sample(seconds, cpus * seconds, cpus < demand)
+            own += sample.used - borrowed(borrower, terms, sample)
+            self.use += cpus
+            self.borrowers[key] = observe_borrower(borrower, terms, sample)
+        self.load = observe_node(self.load, NodeSample(seconds, Use(CPUS, own), Use(CPUS, own)), BOUNDS)
+        self.loans = lend(self.borrowers, self.terms, self.load, {})
+        self.borrowers = {
+            key: each._replace(loan=self.loans[key].cpus) for key, each in self.borrowers.items()
+        }
+
+    def run(self, seconds, demands, others=0):
+        for _ in range(round(seconds * 10)):
+            self.tick(demands, others)
+        return {key: loan.cpus for key, loan in self.loans.items()}
+
+
+def sum_of(loans, terms, **wanted):
+    return sum(
+        loan.cpus
+        for key, loan in loans.items()
+        if all(getattr(terms[key], k) == v for k, v in wanted.items())
+    )
+
+
 # Seconds a tick, ticks, the others' load, and each borrower's demand.
-PHASES = st.tuples(
-    st.floats(0.05, 1), st.integers(1, 20), st.floats(0, CORES), st.tuples(*[st.floats(0, 6)] * 3)
-)
+PHASES = st.tuples(st.floats(0.05, 1), st.integers(1, 20), st.floats(0, CPUS), some(st.floats(0, 6), 4))
 
 
-def history(terms, phases):
-    borrowers, load = dict.fromkeys(terms, lending.Borrower()), lending.NodeLoad()
-    for seconds, ticks, others, demands in phases:
-        for _ in range(ticks):
-            own = others * seconds
-            for (key, offer), demand in zip(terms.items(), demands):
-                cores = min(demand, offer.base + borrowers[key].lent)
-                sample = lending.Sample(seconds, cores * seconds, cores < demand)
-                own += sample.used - lending.borrowed(borrowers[key], offer, sample)
-                borrowers[key] = lending.observe_borrower(borrowers[key], offer, sample)
-            load = lending.observe_node(load, seconds, own, THRESHOLD)
-            for key, lent in lending.lend(borrowers, terms, load, CORES).items():
-                borrowers[key] = borrowers[key]._replace(lent=lent)
-            yield dict(borrowers), load
-
-
-@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@seeded
 @given(
-    st.dictionaries(st.sampled_from("abc"), TERMS, min_size=1), st.lists(PHASES, max_size=6), st.booleans()
+    some(some_terms(budgets=st.none() | st.floats(0.1, 20)), 4), st.lists(PHASES, max_size=6), st.booleans()
 )
 def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
-    ending = (0.1, 102, 0, (0, 0, 0)) if ends_quiet else (0.1, 20, THRESHOLD + 0.1, (6, 6, 6))
-    for borrowers, load in history(terms, [*phases, ending]):
-        for key, borrower in borrowers.items():
-            assert 0 <= borrower.lent <= terms[key].most - terms[key].base
-            assert not (borrower.exhausted and borrower.lent)
-        assert sum(borrower.lent for borrower in borrowers.values()) <= max(CORES - load.cores, 0) * 1.21
-    assert not any(borrower.lent for borrower in borrowers.values())
+    node = Node(terms)
+    ending = (0.1, 102, 0, {}) if ends_quiet else (0.1, 20, CPUS / 2 + 0.1, dict.fromkeys(terms, 6))
+    for seconds, ticks, others, demands in [*phases, ending]:
+        for _ in range(ticks):
+            node.tick(demands, others, seconds)
+            for key, borrower in node.borrowers.items():
+                assert 0 <= borrower.loan <= terms[key].largest_loan
+                assert not (borrower.exhausted and borrower.loan)
+            assert sum_of(node.loans, terms) <= node.load.pool + ROUNDING
+            assert sum_of(node.loans, terms, namespace="capped") <= CAPS["capped"] + ROUNDING
+    assert sum_of(node.loans, terms) == 0
+
+
+@seeded
+@given(some(st.tuples(some_terms(), st.floats(0.01, 8)), 12), st.floats(0, CPUS))
+def test_nobody_who_needs_more_could_get_it_from_someone_with_a_weaker_claim(offers, pool):
+    terms = {key: each for key, (each, _need) in offers.items()}
+    borrowers = {key: Borrower(need=need, quiet_s=0) for key, (_terms, need) in offers.items()}
+    loans = lend(borrowers, terms, NodeLoad(pool=pool, open=True), {})
+    for key, mine in terms.items():
+        is_short = loans[key].cpus < min(borrowers[key].need, mine.largest_loan) - ROUNDING
+        if not is_short:
+            continue
+        assert loans[key].refused
+        is_capped = sum_of(loans, terms, namespace=mine.namespace) > mine.namespace_cap - ROUNDING
+        assert is_capped or sum_of(loans, terms) == pytest.approx(pool, abs=ROUNDING)
+        for other, theirs in terms.items():
+            is_neighbour = theirs.namespace == mine.namespace
+            if is_capped and not is_neighbour:
+                continue
+            assert loans[other].cpus <= borrowers[other].need + ROUNDING
+            if PRIORITIES.index(theirs.priority) < PRIORITIES.index(mine.priority):
+                assert loans[other].cpus < ROUNDING
+            elif theirs.priority == mine.priority and is_neighbour:
+                assert loans[other].cpus <= loans[key].cpus + ROUNDING
+            elif theirs.priority == mine.priority:
+                shares = [
+                    sum_of(loans, terms, namespace=t.namespace, priority=t.priority) for t in (theirs, mine)
+                ]
+                assert shares[0] <= shares[1] + ROUNDING
+
+
+@seeded
+@given(some(some_terms(limits=(0.05, 0.25))), st.floats(0, 1.5))
+def test_a_latecomer_has_its_share_within_a_second(terms, others):
+    hungry, late = dict.fromkeys(terms, CPUS), Node(terms)
+    late.run(3, hungry | {"a": 0}, others)
+    assert late.run(1, hungry, others)["a"] >= 0.9 * Node(terms).run(3, hungry, others)["a"] - ROUNDING
+
+
+@seeded
+@given(some(some_terms(limits=(0.05, 0.3), starting=st.booleans()), 12), st.floats(0, 3))
+def test_with_everyone_hungry_the_node_stays_under_its_ceiling_and_steady(terms, others):
+    node, hungry = Node(terms), dict.fromkeys(terms, CPUS)
+    for _ in range(15):
+        node.tick(hungry, others)
+        assert node.use <= (BOUNDS.ceiling + 0.03) * CPUS
+    assert node.run(1, hungry, others) == node.run(0.1, hungry, others) == node.run(3, hungry, others)
+
+
+def test_twenty_pods_of_one_namespace_get_as_much_as_one_of_another():
+    terms = {f"many-{n}": Terms(0.1, 1, namespace="many") for n in range(20)} | {
+        "one": Terms(0.1, 8, namespace="one")
+    }
+    loans = Node(terms).run(2, dict.fromkeys(terms, CPUS))
+    assert loans.pop("one") == pytest.approx(sum(loans.values())) == pytest.approx((7.2 - 2.1) / 2)
+
+
+def test_looks_that_straddle_periods_do_not_make_use_within_the_limit_look_borrowed():
+    borrower, terms, total = Borrower(loan=1, quiet_s=0), Terms(0.4, 2), 0
+    for used in [0.02, 0.06] * 10:
+        sample = Sample(0.1, used, False)
+        total += borrowed(borrower, terms, sample)
+        borrower = observe_borrower(borrower, terms, sample)
+    assert total == pytest.approx(0)
+
+
+def test_a_share_that_is_not_used_goes_to_those_who_can_use_it():
+    node = Node({key: Terms(0.5, 8, namespace=key) for key in ("one thread", "many")})
+    loans = node.run(5, {"one thread": 1, "many": CPUS})
+    assert (loans["one thread"], node.loans["one thread"].refused) == (pytest.approx(0.7), None)
+    assert loans["many"] == pytest.approx(7.2 - 1 - 0.7)
+
+
+@pytest.mark.parametrize("others", [3.1, 7], ids=["over the threshold", "over the ceiling"])
+def test_a_shrinking_pool_is_taken_by_degrees_and_from_the_lowest_priority_first(others):
+    node = Node({priority: Terms(0.5, 2, priority=priority) for priority in PRIORITIES})
+    hungry = dict.fromkeys(PRIORITIES, CPUS)
+    history = [node.run(2, hungry)] + [node.run(0.1, hungry, others) for _ in range(20)]
+    for before, after in zip(history, history[1:]):
+        assert sum(before.values()) - 1.25 <= sum(after.values()) <= sum(before.values()) + ROUNDING
+        assert after["normal"] == 1.5 or after["low"] < ROUNDING
+        assert after["high"] == 1.5 or after["normal"] < ROUNDING
+    assert (sum(history[0].values()), sum(history[-1].values())) == (4.5, 0)
+
+
+@seeded
+@given(
+    some_terms(limits=(0.05, 0.5), budgets=st.floats(0.5, 5)),
+    st.lists(st.floats(0.05, 0.15), min_size=1, max_size=9),
+)
+def test_a_hungry_container_gets_its_budget_once_and_one_look_more(terms, intervals):
+    node, total = Node({"a": terms}), 0
+    node.run(1.5, {})
+    for seconds in intervals * (200 // len(intervals)):
+        total += node.borrowers["a"].loan * seconds
+        node.tick({"a": CPUS}, seconds=seconds)
+    assert total <= terms.budget + terms.largest_loan * 0.15
+
+
+@seeded
+@given(st.floats(0.05, 2), st.floats(1.1, 10), st.floats(0, 1), st.floats(1, 1.5), st.integers(0, 99))
+def test_top_ups_give_the_loan_whatever_each_one_refills(limit, factor, burst, yields, phase):
+    allowance = meter.Allowance(limit, limit * (factor - 1), 0.1)
+    state, quota, bucket, total, used = meter.Meter(), allowance.quota_s, 0, 0, 0
+    every_ms = int(allowance.interval_s * 1000)
+    for ms in range(1, 10_001):
+        if ms % 100 == phase:
+            bucket = min(bucket + quota, quota * (1 + burst))
+        taken = min(bucket, 64 / 1000)
+        bucket, used, total = bucket - taken, used + taken, total + taken
+        if ms % every_ms == 0:
+            state, used = meter.measure(state, allowance, Sample(every_ms / 1000, used, False)), 0
+            assert not state.has_failed
+            if meter.is_due(state, allowance):
+                state, bucket = meter.topped_up(state), bucket + quota * yields
+    assert total / 10 == pytest.approx(limit * factor, rel=0.05)
+
+
+@seeded
+@given(st.lists(st.floats(1, 400), min_size=1, max_size=30))
+def test_a_crash_loop_renews_its_boost_once_in_five_minutes(lifetimes):
+    account, now, boosts = accounts.Account("prod"), 0, []
+    for number, lifetime in enumerate([*lifetimes, 0]):
+        account = accounts.with_container(account, str(number), now)
+        boosts += [now] * (account.boosted_at == now)
+        assert now - boosts[-1] < 300
+        now += lifetime
+    assert boosts[:2] == [0, lifetimes[0]]
+    assert all(later - earlier >= 300 for earlier, later in zip(boosts[1:], boosts[2:]))

@@ -1,5 +1,6 @@
 """The helper, run inside the test's process against a FakeNode, on a fake clock and with faults to order."""
 
+import collections
 import contextlib
 import errno
 import os
@@ -62,6 +63,7 @@ class Rig(FakeNode):
         self.agent = None
         # Cores that containers try to use, by container id, and cores that the rest of the node uses.
         self.demand, self.other_load = {}, 0
+        self.used_us = collections.Counter()
         self._exits = contextlib.ExitStack()
 
     def __enter__(self):
@@ -160,25 +162,38 @@ class Rig(FakeNode):
             self.agent.kill()
         self.agent, self.on_event = None, lambda *event: None
 
-    def run(self, seconds):
-        """Lets time pass, a period at a time: the workloads run, and then the agent ticks."""
+    def run(self, seconds, steps=1):
+        """Lets time pass, in so many steps a period: the workloads run, and then the agent ticks."""
         for _ in range(round(seconds / TICK_S)):
-            self.now += TICK_S
-            used = sum(self._run_period(pod) for pod in self.pods) / 100_000
-            self.account_cpu(TICK_S, min(used + self.other_load, self.cpus))
-            if self.agent:
-                self.agent.tick()
+            self.kernel.drawn.clear()
+            for steps_left in reversed(range(steps)):
+                self.now += TICK_S / steps
+                used = sum(self._run_step(pod, steps, not steps_left) for pod in self.pods) * steps / 100_000
+                self.account_cpu(TICK_S / steps, min(used + self.other_load, self.cpus))
+                if self.agent:
+                    self.agent.tick()
 
-    def _run_period(self, pod):
-        total = 0
+    def cpus_used(self, seconds, *containers, steps=5):
+        """Runs for so long, and gives what each container has used."""
+        before = [self.used_us[container.id] for container in containers]
+        self.run(seconds, steps)
+        return [(self.used_us[each.id] - old) / 1e6 / seconds for each, old in zip(containers, before)]
+
+    def _run_step(self, pod, steps, ends_period):
+        total, drawn = 0, self.kernel.drawn
         for container in pod.running:
-            if wanted := round(self.demand.get(container.id, 0) * 100_000):
-                used = min(wanted, self.quota(container) or wanted)
+            if wanted := round(self.demand.get(container.id, 0) * 100_000 / steps):
+                levels = [level for level in (pod.cgroup, *container.cgroups) if self.kernel.quota(level)]
+                used = max(
+                    min([wanted, *(self.kernel.quota(each) - drawn.get(each, 0) for each in levels)]), 0
+                )
+                drawn.update({level: drawn.get(level, 0) + used for level in levels})
                 for cgroup in container.cgroups:
-                    self.kernel.account(cgroup, used, throttled=used < wanted)
+                    self.kernel.account(cgroup, used, ends_period and used < wanted, ends_period)
+                self.used_us[container.id] += used
                 total += used
         if total:
-            self.kernel.account(pod.cgroup, total)
+            self.kernel.account(pod.cgroup, total, ends_period=ends_period)
         return total
 
 
@@ -199,7 +214,7 @@ class SteppedAgent:
 
     def kill(self):
         os.close(self._lock)
-        self.ticker.close()
+        self.ticker._reader.close_files()
 
     def tick(self):
         with contextlib.suppress(CpuburstError):

@@ -26,7 +26,7 @@ def save(observer, state):
 @pytest.mark.parametrize("state", [STATIC, {"data": json.dumps(STATIC), "dataChecksum": 1}])
 def test_the_static_policy_splits_the_cpus(observer, state):
     save(observer, state)
-    assert observer.shared_cpus() == {0, 4, 5, 6}
+    assert observer.cpu_manager_file.read().shared == {0, 4, 5, 6}
     assert observer.cpu_manager_file.read().exclusive == {1, 2, 3, 7}
     assert observer.cpu_manager_file.read().owners == {("uid-a", "app"), ("uid-a", "side"), ("uid-b", "app")}
 
@@ -42,14 +42,14 @@ def test_the_static_policy_splits_the_cpus(observer, state):
     ],
 )
 def test_otherwise_all_cpus_are_shared(observer, state):
-    assert observer.shared_cpus() is None
+    assert observer.cpu_manager_file.read() is None
     save(observer, state)
-    assert observer.shared_cpus() is None
+    assert observer.cpu_manager_file.read() is None
 
 
 def test_an_empty_pool_is_not_a_missing_manager(observer):
     save(observer, STATIC | {"defaultCpuSet": ""})
-    assert observer.shared_cpus() == frozenset()
+    assert observer.cpu_manager_file.read().shared == frozenset()
 
 
 def test_the_file_is_read_only_when_kubelet_has_replaced_it(observer, monkeypatch):
@@ -57,5 +57,5 @@ def test_the_file_is_read_only_when_kubelet_has_replaced_it(observer, monkeypatc
     monkeypatch.setattr(checkpoint, "read_text", lambda path: reads.append(path) or read_text(path))
     for cpus, shared in (("0-1", {0, 1}), ("0", {0})):
         save(observer, {"policyName": "static", "defaultCpuSet": cpus})
-        assert [observer.shared_cpus() for _ in range(3)] == [shared] * 3
+        assert [observer.cpu_manager_file.read().shared for _ in range(3)] == [shared] * 3
     assert len(reads) == 2

@@ -49,7 +49,13 @@ def test_a_released_record_opens_whole():
     assert [pod.settles_at for pod in state.pods.values()] == [0, 0, pytest.approx(1011.6), 0]
     for uid, new in json.loads(encode_state(state))["pods"].items():
         old = document["pods"][uid]
-        assert all(new[key] == old[key] for key in old.keys() - {"cgroups", "resizing_until"})
+        assert all(new[key] == old[key] for key in old.keys() - {"cgroups", "grants", "resizing_until"})
+        assert new["grants"].keys() == old["grants"].keys()
+        for key, grant in old["grants"].items():
+            assert (
+                new["grants"][key].items()
+                >= (grant | {"lend_by": "raise", "startup_quota_percent": 100}).items()
+            )
         for cgroup, entry in old["cgroups"].items():
             assert new["claims"][cgroup]["raced_quota"] == entry.pop("doubtful_quota", None)
             assert new["claims"][cgroup].items() >= entry.items()

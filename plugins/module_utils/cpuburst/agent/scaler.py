@@ -1,56 +1,56 @@
-"""Samples scalable containers, asks core/lending.py for their loans, and has them carried out."""
+"""Samples the containers that may borrow, asks the lender for their loans, and has them delivered."""
 
 from __future__ import annotations
 
-import logging
-from typing import Callable, NamedTuple
+import math
+from typing import Callable
 
-from ..base.paths import NodePaths
-from ..core import lending
-from ..core.events import Event, Lend
+from ..core.events import Event
+from ..core.lending.accounts import booked, boost_ends_at, delivery
+from ..core.lending.borrower import (
+    NEAR_LIMIT,
+    Borrower,
+    Sample,
+    Terms,
+    borrowed,
+    just_started,
+    observe_borrower,
+)
+from ..core.lending.lender import Loan, lend
+from ..core.lending.node_load import Bounds, NodeLoad, observe_node
 from ..core.state import State
-from ..engine.reconciler import Outcome
+from ..engine.reconciler import Outcome, Reconciler
 from ..node.cgroup.polling import PollingController
-from ..node.host.cpu import CpuTimes, read_cpu_times
+from ..policy.schema import Policy
+from .bookkeeper import Bookkeeper, Key
+from .raises import Raises
+from .top_ups import TopUps
+from .usage import ContainerUsage, NodeUsage, Scalable
 
-log = logging.getLogger("cpuburst")
-
-# After a refused write; on cgroup v1 a parent's quota can forbid a raise for good.
-_RETRY_AFTER_S = 30.0
 # With more scalable containers, a second look in each period would cost more than it is worth.
 _MOST_TO_WATCH_FOR_SPIKES = 64
 # While nobody has or wants a loan, the node's load is not worth a look at every tick.
 _CALM_NODE_SAMPLE_S = 0.45
 
 
-class _Scalable(NamedTuple):
-    uid: str
-    cgroups: tuple[str, ...]
-    pod_cgroup: str | None
-    period_us: int
-    terms: lending.Terms
-
-
 class Scaler:
     def __init__(
-        self, paths: NodePaths, reader: PollingController, handle: Callable[[Event], Outcome]
+        self, reconciler: Reconciler, reader: PollingController, handle: Callable[[Event], Outcome]
     ) -> None:
-        self._paths = paths
-        self._handle = handle
-        self._reader = reader
+        self._observer = reconciler.observer
+        self._raises = Raises(self._observer, handle)
+        self._books = Bookkeeper(self._observer.paths)
+        self._usage, self._spike_usage = ContainerUsage(reader), ContainerUsage(reader)
+        self._node_usage = NodeUsage(self._observer)
+        self.top_ups = TopUps(reconciler, reader)
         self._state = State({})
-        self._scalable: dict[str, _Scalable] = {}
-        # Only those with a loan, a wish for one, or a budget to refill.
-        self._borrowers: dict[str, lending.Borrower] = {}
-        self._activity: dict[str, tuple[int, int] | None] = {}
-        # Pods that have a loan in the record.
-        self._in_debt: set[str] = set()
-        self._refused_until: dict[str, float] = {}
-        self._load = lending.NodeLoad()
-        self._sampled_at: float | None = None
-        self._node_sample: tuple[float, CpuTimes] | None = None
-        self._last_spike_check: tuple[float, dict[str, int]] = (0, {})
-        self.threshold_percent = 50.0
+        self._policy: Policy | None = None
+        self._load = NodeLoad()
+        # By container id.
+        self._scalable: dict[str, Scalable] = {}
+        self._terms: dict[str, Terms] = {}
+        self._borrowers: dict[str, Borrower] = {}  # Only those with something to remember.
+        self._terms_last_until = math.inf
 
     @property
     def is_needed(self) -> bool:
@@ -60,115 +60,171 @@ class Scaler:
     def watches_for_spikes(self) -> bool:
         return 0 < len(self._scalable) <= _MOST_TO_WATCH_FOR_SPIKES and self._load.open
 
-    def sees_spike(self, now: float) -> bool:
-        """Whether a container without a loan has used more than its limit since the last call."""
-        (then, before), usage, is_over = self._last_spike_check, {}, False
-        for key, scalable in self._scalable.items():
-            if key not in self._borrowers and (activity := self._reader.activity(scalable.cgroups[0])):
-                usage[key] = activity[0]
-                used = (usage[key] - before.get(key, usage[key])) / 1e6
-                is_over |= used > scalable.terms.base * (now - then)
-        self._last_spike_check = now, usage
-        return is_over
+    def close(self) -> None:
+        self._books.close(self._observer.clock())
 
     def follow(self, state: State) -> None:
-        self._state = state
-        self._scalable = {}
-        for uid, pod in state.pods.items():
-            for key, grant in pod.grants.items():
-                if grant.max_quota_percent > 100:
-                    base = grant.limit_us / grant.period_us
-                    terms = lending.Terms(base, base * grant.max_quota_percent / 100, grant.budget_s)
-                    self._scalable[key] = _Scalable(uid, grant.cgroups, pod.cgroup, grant.period_us, terms)
-        self._borrowers = {key: state for key, state in self._borrowers.items() if key in self._scalable}
-        self._in_debt = {uid for uid, pod in state.pods.items() if pod.lent_us}
-        self._refused_until = {uid: until for uid, until in self._refused_until.items() if uid in state.pods}
-        if not self._scalable:
-            self._sampled_at = self._node_sample = None
-            self._activity, self._load = {}, lending.NodeLoad()
+        before, self._state = self._state, state
+        if _without_loans(before) != _without_loans(state):
+            self._terms_last_until = -math.inf
+
+    def follow_policy(self, policy: Policy) -> None:
+        self._policy, self._terms_last_until = policy, -math.inf
+
+    def sees_spike(self, now: float) -> bool:
+        """Whether a container that wanted nothing has used more than its limit since the last call."""
+        usage = self._spike_usage
+        usage.begin(now)
+        calm = [
+            each for key, each in self._scalable.items() if not self._borrowers.get(key, Borrower()).is_active
+        ]
+        return sum(usage.of(each)[0] > each.limit * usage.seconds for each in calm) > 0
 
     def tick(self, now: float) -> None:
-        if not self._scalable:
-            return
-        had_borrowers = bool(self._borrowers)
-        borrowed = self._observe_containers(now)
-        is_calm = not (had_borrowers or self._borrowers or self._in_debt)
-        if is_calm and self._node_sample and now - self._node_sample[0] < _CALM_NODE_SAMPLE_S:
-            return
-        cpus = self._observe_node(now, borrowed)
-        pods = self._state.pods
-        eligible = {}
-        for key, borrower in self._borrowers.items():
-            uid = self._scalable[key].uid
-            if pods[uid].is_resizing(now) or now < self._refused_until.get(uid, 0):
-                self._borrowers[key] = borrower._replace(lent=0)
-            else:
-                eligible[key] = borrower
-        terms = {key: self._scalable[key].terms for key in eligible}
-        for key, lent in lending.lend(eligible, terms, self._load, cpus).items():
-            self._borrowers[key] = self._borrowers[key]._replace(lent=lent)
-        self._carry_out(now)
+        """Once a period."""
+        self._renew_terms(now)
+        borrowed_s = self._observe_containers(now)
+        # Also with nobody to lend to: a start-up boost cannot wait until we know the node's load.
+        lends = self._scalable or (self._policy and self._policy.scales)
+        if borrowed_s or (lends and now - self._node_usage.sampled_at >= _CALM_NODE_SAMPLE_S):
+            self._observe_node(now, sum(borrowed_s.values()))
+        self._lend(now, borrowed_s, self._usage.seconds)
+        self._books.save_now_and_then(now)
 
-    def _observe_containers(self, now: float) -> float:
-        """Returns the core-seconds that were borrowed since the last tick."""
-        before, self._activity = self._activity, {}
-        previous, self._sampled_at = self._sampled_at, now
-        seconds, borrowed = 0 if previous is None else now - previous, 0.0
-        for key, scalable in self._scalable.items():
-            used, throttled = self._usage(scalable, before, seconds)
-            wants_more = throttled or used > scalable.terms.base * seconds
-            if seconds > 0 and (wants_more or key in self._borrowers):
-                borrower = self._borrowers.pop(key, lending.Borrower())
-                sample = lending.Sample(seconds, used, throttled)
-                borrowed += lending.borrowed(borrower, scalable.terms, sample)
-                borrower = lending.observe_borrower(borrower, scalable.terms, sample)
-                if wants_more or borrower.lent or borrower.spent:
-                    self._borrowers[key] = borrower
-        return borrowed
+    def keep_up(self, now: float) -> None:
+        """Between ticks, for what cannot wait: a start, a resize, and top-ups."""
+        if self._renew_terms(now):
+            self._lend(now, {}, 0)
+        self.top_ups.tick(now)
 
-    def _observe_node(self, now: float, borrowed: float) -> int:
-        """Returns the number of CPUs."""
-        times = read_cpu_times(self._paths)
-        if times is None:
-            log.warning("/proc/stat cannot be read, so no quota is raised")
-            self._load = lending.NodeLoad()
-            return 0
-        previous, self._node_sample = self._node_sample, (now, times)
-        if previous and (seconds := now - previous[0]) > 0:
-            busy_share = (times.busy - previous[1].busy) / max(times.total - previous[1].total, 1)
-            threshold = times.cpus * self.threshold_percent / 100
-            used = busy_share * times.cpus * seconds - borrowed
-            self._load = lending.observe_node(self._load, seconds, used, threshold)
-        return times.cpus
+    def _renew_terms(self, now: float) -> bool:
+        if now < self._terms_last_until:
+            return False
+        current = {
+            (uid, grant.name): container_id
+            for uid, pod in self._state.pods.items()
+            for container_id, grant in pod.grants.items()
+            if max(grant.max_quota_percent, grant.startup_quota_percent) > 100
+        }
+        self._books.follow(self._state, current, now)
+        before, borrowers = self._terms, self._borrowers
+        self._scalable, self._terms, self._borrowers, self._terms_last_until = {}, {}, {}, math.inf
+        for key, container_id in current.items():
+            pod, account = self._state.pods[key[0]], self._books.accounts[key]
+            grant = pod.grants[container_id]
+            container = Scalable(key[0], pod.cgroup, grant, grant.limit_us / grant.period_us)
+            terms = self._terms_of(container, now)
+            # One whose boost has ended stays until its loan has.
+            if terms.largest_loan > 0 or account.loan_cpus or account.refused:
+                self._scalable[container_id], self._terms[container_id] = container, terms
+                borrower = borrowers.get(container_id) or Borrower(
+                    spent=account.spent_s, exhausted=account.exhausted
+                )
+                if terms.starting and container_id not in before:
+                    borrower = just_started(borrower, terms)
+                if not borrower.is_idle or account.loan_cpus or account.refused:
+                    self._borrowers[container_id] = borrower
+        return True
 
-    def _usage(
-        self, scalable: _Scalable, before: dict[str, tuple[int, int] | None], seconds: float
-    ) -> tuple[float, bool]:
-        """Core-seconds since the last tick, and whether it was throttled."""
-        used, throttled = 0.0, False
-        for cgroup in scalable.cgroups:
-            old = before.get(cgroup)
-            new = self._activity[cgroup] = self._reader.activity(cgroup)
-            if old and new:
-                used = used or max(new[0] - old[0], 0) / 1e6
-                throttled = throttled or new[1] > old[1]
-        # The pod's level can throttle a container while the container's own counter stands still.
-        if used > scalable.terms.base * seconds / 2 and (pod := scalable.pod_cgroup):
-            old = before.get(pod)
-            new = self._activity[pod] = self._activity.get(pod) or self._reader.activity(pod)
-            throttled = throttled or bool(old and new and new[1] > old[1])
-        return used, throttled
+    def _terms_of(self, container: Scalable, now: float) -> Terms:
+        grant, account = container.grant, self._books.accounts[_key(container)]
+        starting = now < (ends_at := boost_ends_at(account, grant.startup_quota_percent, grant.startup_s))
+        if starting:
+            self._terms_last_until = min(self._terms_last_until, ends_at)
+        cap = self._policy.namespace_cap(account.namespace) if self._policy else None
+        return Terms(
+            limit=container.limit,
+            most=container.limit
+            * (grant.startup_quota_percent if starting else grant.max_quota_percent)
+            / 100,
+            budget_s=grant.budget_s,
+            namespace=account.namespace,
+            namespace_cap=math.inf if cap is None else cap,
+            priority=grant.priority,
+            lend_by=delivery(account, grant.lend_by, starting),
+            starting=starting,
+        )
 
-    def _carry_out(self, now: float) -> None:
-        loans: dict[str, dict[str, int]] = {uid: {} for uid in self._in_debt}
-        for key, borrower in self._borrowers.items():
-            scalable = self._scalable[key]
-            if lent_us := round(borrower.lent * scalable.period_us):
-                loans.setdefault(scalable.uid, {})[key] = lent_us
-        changed = {uid: each for uid, each in loans.items() if each != self._state.pods[uid].lent_us}
-        if not changed:
-            return
-        outcome = self._handle(Lend(changed))
-        for uid in changed.keys() & outcome.state.pods.keys():
-            if changed[uid] and outcome.state.pods[uid].failures and not outcome.unsaved:
-                self._refused_until[uid] = now + _RETRY_AFTER_S
+    def _observe_containers(self, now: float) -> dict[str, float]:
+        """Returns the CPU seconds that each borrower has borrowed since the last tick."""
+        self._usage.begin(now)
+        seconds, borrowed_s = self._usage.seconds, {}
+        for key, container in self._scalable.items():
+            used, throttled = self._usage.of(container)
+            if seconds > 0 and (
+                throttled or used >= NEAR_LIMIT * container.limit * seconds or key in self._borrowers
+            ):
+                borrower, sample = self._borrowers.get(key, Borrower()), Sample(seconds, used, throttled)
+                borrowed_s[key] = borrowed(borrower, self._terms[key], sample)
+                self._borrowers[key] = observe_borrower(borrower, self._terms[key], sample)
+        return borrowed_s
+
+    def _observe_node(self, now: float, borrowed_s: float) -> None:
+        sample, policy = self._node_usage.sample(now, borrowed_s), self._policy
+        if sample is None or policy is None:
+            self._load = NodeLoad()
+        else:
+            bounds = Bounds(policy.node_threshold_percent / 100, policy.node_ceiling_percent / 100)
+            self._load = observe_node(self._load, sample, bounds)
+
+    def _lend(self, now: float, borrowed_s: dict[str, float], seconds: float) -> None:
+        for key in self.top_ups.failed:
+            if key in self._scalable:
+                self._books.top_ups_failed(_key(self._scalable[key]))
+                self._terms_last_until = -math.inf
+        is_delivered = False
+        while not is_delivered:
+            self._renew_terms(now)
+            loans = lend(self._borrowers, self._terms, self._load, self._barred(now))
+            is_delivered = self._raises.lend(self._by("raise", loans), self._state, now)
+        self.top_ups.lend(self._by("top-up", loans))
+        # A closed node takes back its share once for each sample.
+        self._load = self._load._replace(kept=1)
+        for key, loan in loans.items():
+            borrower, account_key = (
+                self._borrowers.pop(key)._replace(loan=loan.cpus),
+                _key(self._scalable[key]),
+            )
+            if key in self.top_ups.short:
+                borrower, loan = borrower._replace(wants_more=True), loan._replace(refused="node_busy")
+            account = booked(
+                self._books.accounts[account_key], borrower, loan, borrowed_s.get(key, 0), seconds
+            )
+            self._books.enter(account_key, account, self._terms[key], now)
+            if self._terms[key].largest_loan <= 0:
+                self._terms_last_until = -math.inf
+            if not borrower.is_idle:
+                self._borrowers[key] = borrower
+        self.top_ups.short.clear()
+
+    def _by(self, lend_by: str, loans: dict[str, Loan]) -> dict[str, tuple[Scalable, float]]:
+        mine = [key for key, loan in loans.items() if loan.cpus and self._terms[key].lend_by == lend_by]
+        return {key: (self._scalable[key], loans[key].cpus) for key in mine}
+
+    def _barred(self, now: float) -> dict[str, str]:
+        active = [key for key, borrower in self._borrowers.items() if borrower.is_active]
+        if not active or self._observer.paths.is_lending_disabled():
+            return dict.fromkeys(active, "disabled")
+        pools, barred = self._observer.cpu_manager_file.read(), {}
+        for key in active:
+            container = self._scalable[key]
+            # A top-up writes the quota too, as the kernel last saw it, and so could undo kubelet's write.
+            if self._state.pods[container.uid].is_resizing(now):
+                barred[key] = "resize"
+            elif (pools and _key(container) in pools.owners) or not self._is_deliverable(key, now):
+                barred[key] = "cannot_raise"
+        return barred
+
+    def _is_deliverable(self, key: str, now: float) -> bool:
+        container = self._scalable[key]
+        if self._terms[key].lend_by == "top-up":
+            return not self._books.accounts[_key(container)].top_ups_fail
+        return self._raises.is_possible(key, self._state.pods[container.uid], now)
+
+
+def _without_loans(state: State) -> dict[str, object]:
+    return {uid: (pod.grants, pod.phase) for uid, pod in state.pods.items()}
+
+
+def _key(container: Scalable) -> Key:
+    return container.uid, container.grant.name

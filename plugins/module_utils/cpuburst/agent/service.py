@@ -114,18 +114,19 @@ class Agent:
                     next_housekeeping = began + _HOUSEKEEPING_S
                     self._keep_house()
                 interval = self._ticker.interval_s
-                self._handle_events_until(max(began + interval, self._clock() + interval / 2))
+                self._handle_an_event_before(max(began + interval, self._clock() + interval / 2))
         finally:
             self._stopping.set()
+            self._ticker.close()
 
-    def _handle_events_until(self, deadline: float) -> None:
+    def _handle_an_event_before(self, deadline: float) -> None:
+        """Only one, as a start or a resize changes what the next tick must do."""
         with contextlib.suppress(queue.Empty):
-            while (remaining := deadline - self._clock()) > 0:
-                event, reply = self._inbox.get(timeout=remaining)
-                try:
-                    reply.put(self.reconciler.handle(event, LOCK_WAIT_S))
-                except Exception as error:  # The sender knows what to do about it.
-                    reply.put(error)
+            event, reply = self._inbox.get(timeout=max(deadline - self._clock(), 0))
+            try:
+                reply.put(self.reconciler.handle(event, LOCK_WAIT_S))
+            except Exception as error:  # The sender knows what to do about it.
+                reply.put(error)
 
     def _submit(self, event: Event, timeout_s: float | None = None) -> Outcome:
         """From another thread. The event is handled even if the sender has stopped waiting."""

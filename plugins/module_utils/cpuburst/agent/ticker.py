@@ -1,4 +1,4 @@
-"""The agent's periodic work: watching files, making room for resizes, drift repair and scaling."""
+"""The agent's periodic work: watching files, making room for resizes, drift repair and lending."""
 
 from __future__ import annotations
 
@@ -31,37 +31,43 @@ class Ticker:
         self._reader = PollingController(observer.controller)
         may_reset = observer.controller.unified and read_kernel(observer.paths).reset_bug(True) != "no"
         self.drift = DriftWatch(self._reader, self._handle, request_pass, may_reset)
-        self._scaler = Scaler(observer.paths, self._reader, self._handle)
+        self._scaler = Scaler(reconciler, self._reader, self._handle)
         self._state = State({})
         self._cgroups: set[str] = set()
-        self._next_policy_check = self._ticked_at = 0.0
+        self._next_policy_check = self._scaled_at = 0.0
+        self._has_looked_between = False
         self._seen: dict[str, object] = {}
 
     @property
     def interval_s(self) -> float:
         if self._scaler.is_needed:
             # A steep spike uses up its burst in little more than a period.
-            return _SCALING_TICK_S / 2 if self._scaler.watches_for_spikes else _SCALING_TICK_S
+            looks = 2 if self._scaler.watches_for_spikes else 1
+            return min(_SCALING_TICK_S / looks, self._scaler.top_ups.interval_s)
         return _ALERT_TICK_S if self.drift.is_alert(self._observer.clock()) else _IDLE_TICK_S
 
     def close(self) -> None:
+        self._scaler.close()
         self._reader.close_files()
 
     def tick(self) -> None:
+        """May be called at any time, and does what is due."""
         now = self._observer.clock()
-        if self._scaler.watches_for_spikes and now - self._ticked_at < 0.75 * _SCALING_TICK_S:
-            if self._scaler.sees_spike(now):
-                self._follow(self._reconciler.record.load())
-                self._scaler.tick(now)
-            return
-        self._ticked_at = now
         self._follow(self._reconciler.record.load())
         if self._changed(*self._observer.resize_files):
             self._make_room()
         if now >= self._next_policy_check:
             self._next_policy_check = now + _POLICY_CHECK_EVERY_S
             self._check_policy()
-        self._scaler.tick(self._observer.clock())
+        now = self._observer.clock()
+        if now - self._scaled_at >= _SCALING_TICK_S - min(self.interval_s, _SCALING_TICK_S) / 2:
+            self._scaled_at, self._has_looked_between = now, False
+            self._scaler.tick(now)
+        elif now - self._scaled_at >= 0.4 * _SCALING_TICK_S and not self._has_looked_between:
+            self._has_looked_between = True
+            if self._scaler.watches_for_spikes and self._scaler.sees_spike(now):
+                self._scaler.tick(now)
+        self._scaler.keep_up(self._observer.clock())
         if self.drift.is_due(now):
             self.drift.tick(self._state, now)
 
@@ -75,7 +81,7 @@ class Ticker:
         if self._changed(policies.path, paths.disabled_flag, paths.disabled_until_reboot_flag):
             self._request_pass()
             with contextlib.suppress(BadInput):
-                self._scaler.threshold_percent = policies.load().policy.node_threshold_percent
+                self._scaler.follow_policy(policies.load().policy)
 
     def _changed(self, *files: str) -> bool:
         current = [fingerprint(path) for path in files]

@@ -21,11 +21,14 @@ class NodePaths:
         self.state_dir = self.at("/var/lib/cpuburst")
         self.last_good_policy = self.state_dir + "/last-good-policy.json"
         self.disabled_flag = self.state_dir + "/disabled"
+        self.no_lending_flag = self.state_dir + "/lending-disabled"
 
         self.run_dir = self.at("/run/cpuburst")
         self.disabled_until_reboot_flag = self.run_dir + "/disabled"
+        self.no_lending_until_reboot_flag = self.run_dir + "/lending-disabled"
         self.lock = self.run_dir + "/lock"
         self.record = self.run_dir + "/record.json"
+        self.ledger = self.run_dir + "/loans.json"
         self.resizes = self.run_dir + "/resizes"
         self.agent_lock = self.run_dir + "/agent.lock"
         self.agent_status = self.run_dir + "/agent.json"
@@ -41,3 +44,8 @@ class NodePaths:
 
     def is_disabled(self) -> bool:
         return os.access(self.disabled_flag, os.F_OK) or os.access(self.disabled_until_reboot_flag, os.F_OK)
+
+    def is_lending_disabled(self) -> bool:
+        return any(
+            os.access(flag, os.F_OK) for flag in (self.no_lending_flag, self.no_lending_until_reboot_flag)
+        )

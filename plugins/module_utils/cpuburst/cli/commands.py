@@ -130,7 +130,11 @@ def _undone(options: Namespace, state: str, findings: list[Finding], text: str) 
 
 
 def disable(options: Namespace) -> int:
-    findings = undo.disable(_reconciler(options, settings_or_defaults))
+    reconciler = _reconciler(options, settings_or_defaults)
+    if options.lending:
+        text = "Nothing is lent until `cpuburst enable`. Burst stays as it is."
+        return _undone(options, "lending_disabled", undo.disable_lending(reconciler), text)
+    findings = undo.disable(reconciler)
     return _undone(
         options, "disabled", findings, "Everything is undone, and stays off until `cpuburst enable`."
     )

@@ -65,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     parsers["advise"].add_argument(
         "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 30m (default 60s)"
     )
+    parsers["disable"].add_argument("--lending", action="store_true", help="stop loans, and keep burst")
     parsers["apply"].add_argument("--quiet", action="store_true", help="log changes, and print no report")
     parsers["apply"].add_argument(
         "--linger",

@@ -21,6 +21,7 @@ class Listed(NamedTuple):
     limits: Mapping[str, int]
     pod_uids: Collection[str] | None  # Also of pods with no live container. None: no runtime, and no pods.
     findings: list[Finding]
+    started_at: Mapping[str, float] = {}  # By container id.
 
 
 class Started(NamedTuple):
@@ -28,6 +29,7 @@ class Started(NamedTuple):
 
     pod: Pod
     decisions: list[Decision]
+    at: float = 0
 
 
 class Resized(NamedTuple):

@@ -21,7 +21,11 @@ def pods_after(state: State, event: Event, signals: Signals) -> dict[str, PodSta
         seen = {
             # Only containers seen together bound the pod's quota; an init container and its successor do not.
             pod.uid: _decided(
-                pods.get(pod.uid), pod, decisions, tuple(sorted(c.name for c in pod.containers))
+                pods.get(pod.uid),
+                pod,
+                decisions,
+                tuple(sorted(c.name for c in pod.containers)),
+                event.started_at,
             )
             for pod, decisions in event.decisions
             if pod.uid not in stale and (pod.uid in pods or any(each.granted for each in decisions))
@@ -29,7 +33,8 @@ def pods_after(state: State, event: Event, signals: Signals) -> dict[str, PodSta
         return {uid: without(pod, event.exited) for uid, pod in {**pods, **seen}.items()}
     if isinstance(event, Started):
         known = pods.get(event.pod.uid)
-        return {event.pod.uid: _decided(known, event.pod, event.decisions, known.running if known else ())}
+        running, times = known.running if known else (), {c.id or "": event.at for c in event.pod.containers}
+        return {event.pod.uid: _decided(known, event.pod, event.decisions, running, times)}
     if isinstance(event, Stopped):
         return {event.uid: without(pods.get(event.uid, PodState("", {}, {})), [event.container_id])}
     if isinstance(event, Resized) and (pod := pods.get(event.uid)):
@@ -77,16 +82,23 @@ def _loans_for(pod: PodState, grants: Mapping[str, Grant]) -> dict[str, int]:
 
 
 def _decided(
-    known: PodState | None, pod: Pod, decisions: list[Decision], running: tuple[str, ...]
+    known: PodState | None,
+    pod: Pod,
+    decisions: list[Decision],
+    running: tuple[str, ...],
+    started_at: Mapping[str, float],
 ) -> PodState:
     """A container that is not among the decisions keeps what it has: unseen is not unmatched."""
     known = known or PodState(pod.full_name, {}, {})
     grants = dict(known.grants)
     for decision in decisions:
+        key = decision.container.id or ""
         if decision.granted:
-            grants[decision.container.id or ""] = _grant(decision)
+            # The first time that we were told stands, as the runtime's clock can jump.
+            first = grants[key].started_at if key in grants else None
+            grants[key] = _grant(decision, started_at.get(key) if first is None else first)
         elif decision.reason != "cgroup_not_found":
-            grants.pop(decision.container.id or "", None)
+            grants.pop(key, None)
     return replace(
         with_grants(known, grants),
         cgroup=pod.cgroup or known.cgroup,
@@ -95,7 +107,7 @@ def _decided(
     )
 
 
-def _grant(decision: Decision) -> Grant:
+def _grant(decision: Decision, started_at: float | None) -> Grant:
     container = decision.container
     return Grant(
         name=container.name,
@@ -106,4 +118,9 @@ def _grant(decision: Decision) -> Grant:
         burst_time_us=decision.burst.time_us,
         max_quota_percent=decision.max_quota_percent,
         budget_s=decision.budget_s,
+        lend_by=decision.lend_by,
+        priority=decision.priority,
+        startup_quota_percent=decision.startup_quota_percent,
+        startup_s=decision.startup_s,
+        started_at=started_at if decision.startup_quota_percent > 100 else None,
     )

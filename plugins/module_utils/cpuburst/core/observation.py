@@ -42,6 +42,6 @@ class Observation(NamedTuple):
     cgroups: Mapping[str, Bandwidth]
     unreadable: Mapping[str, str]
     signals: Signals
-    agent_is_running: bool
+    may_lend: bool  # The agent runs, and lending is not switched off.
     # Why the state cannot be saved, which rules out every write that would have to be remembered.
     unsaved: str | None = None

@@ -32,6 +32,11 @@ class Grant:
     burst_time_us: Optional[int] = None
     max_quota_percent: float = 100
     budget_s: Optional[float] = None
+    lend_by: str = "raise"
+    priority: str = "normal"
+    startup_quota_percent: float = 100
+    startup_s: float = 0
+    started_at: Optional[float] = None  # On the monotonic clock; kept only for a start-up boost.
 
 
 @dataclass(frozen=True)

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import json
 import re
-from collections.abc import Mapping
-from typing import Any, Callable, Union, get_args, get_origin
+from typing import Any
 
 from ..base.errors import CpuburstError
 from .state import Phase, PodState, State
+from .typed_json import DAMAGE, encode, reader
 
 FORMAT = 2
-
-_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-_ENCODER = json.JSONEncoder(separators=(",", ":"), default=vars, check_circular=False)
 
 
 def encode_state(state: State) -> bytes:
     """JSON with a line for each pod, so that damage to one line spares the others."""
     head = {"version": FORMAT, **vars(state)}
     del head["pods"]
-    lines = ",\n".join(_ENCODER.encode({uid: pod})[1:-1] for uid, pod in state.pods.items())
-    return f'{_ENCODER.encode(head)[:-1]},"pods":{{\n{lines}\n}}}}'.encode()
+    lines = ",\n".join(encode({uid: pod})[1:-1] for uid, pod in state.pods.items())
+    return f'{encode(head)[:-1]},"pods":{{\n{lines}\n}}}}'.encode()
 
 
 def decode_state(data: bytes) -> State:
@@ -37,15 +33,15 @@ def decode_state(data: bytes) -> State:
     def pods_in(entries: Any) -> dict[str, PodState]:
         for migrate in _MIGRATIONS[version - 1 :]:
             entries = {uid: migrate(pod) for uid, pod in entries.items()}
-        return {uid: _reader(PodState)(pod) for uid, pod in entries.items()}
+        return {uid: reader(PodState)(pod) for uid, pod in entries.items()}
 
-    with contextlib.suppress(*_DAMAGE):
+    with contextlib.suppress(*DAMAGE):
         document = json.loads(data)
-        head: State = _reader(State)(document | {"pods": {}})
+        head: State = reader(State)(document | {"pods": {}})
         return dataclasses.replace(head, pods=pods_in(document["pods"]))
     pods: dict[str, PodState] = {}
     for line in data.splitlines():
-        with contextlib.suppress(*_DAMAGE):
+        with contextlib.suppress(*DAMAGE):
             pods |= pods_in(json.loads(b"{%s}" % line.rstrip(b",")))
     return State(pods, max((pod.generation for pod in pods.values()), default=0), lost=True)
 
@@ -60,28 +56,3 @@ def _from_format_1(pod: dict[str, Any]) -> dict[str, Any]:
 
 # The first takes a pod from format 1 to 2, and so on.
 _MIGRATIONS = (_from_format_1,)
-
-
-@functools.cache
-def _reader(kind: Any) -> Callable[[Any], Any]:
-    """Makes a value of this type from JSON's, or raises. Unknown keys are passed over."""
-    origin, parts = get_origin(kind), get_args(kind)
-    if dataclasses.is_dataclass(kind) and isinstance(kind, type):
-        fields = {name: _reader(each) for name, each in kind.__annotations__.items()}
-        return lambda value: kind(**{key: fields[key](each) for key, each in value.items() if key in fields})
-    if origin is Union:
-        inner = _reader(parts[0])
-        return lambda value: None if value is None else inner(value)
-    if origin is Mapping:
-        inner = _reader(parts[1])
-        return lambda value: {key: inner(each) for key, each in value.items()}
-    if origin is tuple:
-        inner = _reader(parts[0])
-        return lambda value: tuple(map(inner, _checked((list,), value)))
-    return Phase if kind is Phase else functools.partial(_checked, (int, float) if kind is float else (kind,))
-
-
-def _checked(kinds: tuple[type, ...], value: Any) -> Any:
-    if type(value) not in kinds:
-        raise TypeError(value)
-    return value

@@ -83,7 +83,7 @@ def _aim(
             as_if_on = signals._replace(disabled=False)
             pod = claim_targets(pod, pod_targets(pod, live, as_if_on, False), as_if_on, lost)
         pod = grants.with_grants(pod, {})
-    if pod.lent_us and not seen.agent_is_running:
+    if pod.lent_us and not seen.may_lend:
         pod = replace(pod, lent_us={})
     pod = lifecycle.advance(pod, live.get(pod.cgroup or ""), signals, now)
     targets = pod_targets(pod, live, signals, may_raise(event))

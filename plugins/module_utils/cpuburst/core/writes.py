@@ -15,6 +15,8 @@ class Write(NamedTuple):
     field: str  # "burst" or "quota"
     old_us: int
     new_us: int
+    # Fair shares move raised quotas too often for the journal.
+    adjusts_loan: bool = False
 
 
 def ordered_writes(uid: str, pod: PodState, targets: list[Target]) -> list[Write]:
@@ -26,7 +28,8 @@ def ordered_writes(uid: str, pod: PodState, targets: list[Target]) -> list[Write
     def quota(target: Target) -> list[Write]:
         old, new = target.live.quota_us or 0, target.quota_us or 0
         room = burst(target) if _lowers_burst(target) else []
-        return [*room, Write(uid, target.cgroup, owner(target), "quota", old, new)]
+        adjusts_loan = old != target.base_us != new
+        return [*room, Write(uid, target.cgroup, owner(target), "quota", old, new, adjusts_loan)]
 
     def owner(target: Target) -> str:
         if target.cgroup == pod.cgroup:

@@ -29,8 +29,17 @@ def ask_runtime(reconciler: Reconciler, state: State) -> Listed:
         return Listed(in_force, [], state.generation, (), {}, None, findings)
     decisions = _decide(observer, in_force.policy, listing.pods)
     findings += [finding for pod, each in decisions for finding in about_decisions(pod, each)]
+    now = observer.clock()
+    started_at = {key: now - max(age_s, 0) for key, age_s in listing.ages_s.items()}
     return Listed(
-        in_force, decisions, state.generation, listing.exited, listing.limits, listing.pod_uids, findings
+        in_force,
+        decisions,
+        state.generation,
+        listing.exited,
+        listing.limits,
+        listing.pod_uids,
+        findings,
+        started_at,
     )
 
 
@@ -40,7 +49,8 @@ def from_nri(reconciler: Reconciler, event: nri.Event) -> Event | None:
         pod = reconciler.observer.starting_pod(event)
         if reconciler.signals.is_off() or not pod.containers[0].limit_us:
             return None
-        return Started(*_decide(reconciler.observer, reconciler.policies.load().policy, [pod])[0])
+        [(pod, decisions)] = _decide(reconciler.observer, reconciler.policies.load().policy, [pod])
+        return Started(pod, decisions, reconciler.observer.clock())
     if event.kind == nri.UPDATE:
         # The CPU manager sends updates of the cpuset alone, again and again. They are no resize.
         if event.quota_us is None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Callable, NamedTuple
 
@@ -56,7 +57,7 @@ class Reconciler:
         with contextlib.ExitStack() as stack:
             no_lock = None
             try:
-                stack.callback(os.close, take_lock(self.observer.paths.lock, wait_s))
+                stack.enter_context(self._lock(wait_s))
             except (LockBusy, OSError):
                 if isinstance(event, (Listed, Started, Resized)) and not self.signals.is_off():
                     raise
@@ -70,16 +71,33 @@ class Reconciler:
                 outcome.findings.extend(self._keep_inputs())
             return outcome._replace(unsaved=unsaved)
 
+    def top_up(self, cgroups: Iterable[str]) -> bool:
+        """Never without the lock: we could put back a burst that another writer has just lowered."""
+        with contextlib.suppress(LockBusy, OSError), self._lock(0):
+            for cgroup in cgroups:
+                self.observer.controller.refill(cgroup)
+            return True
+        return False
+
     def preview(self, state: State, listed: Listed) -> Step:
         """What an enforcing pass would do now, also in report mode. Changes nothing."""
         seen = self._observe(state, listed)
         signals = seen.signals._replace(disabled=self.observer.paths.is_disabled())
         return step(state, listed, seen._replace(signals=signals), self.observer.clock())
 
+    @contextlib.contextmanager
+    def _lock(self, wait_s: float) -> Iterator[None]:
+        descriptor = take_lock(self.observer.paths.lock, wait_s)
+        try:
+            yield
+        finally:
+            os.close(descriptor)
+
     def _observe(self, state: State, event: Event) -> Observation:
         signals = self.signals.read()
         cgroups, unreadable = self.observer.bandwidths(cgroups_to_observe(state, event))
-        return Observation(cgroups, unreadable, signals, self.observer.agent_is_running())
+        may_lend = self.observer.agent_is_running() and not self.observer.paths.is_lending_disabled()
+        return Observation(cgroups, unreadable, signals, may_lend)
 
     def _converge(self, state: State, event: Event, no_lock: str | None) -> Outcome:
         findings: list[Finding] = []

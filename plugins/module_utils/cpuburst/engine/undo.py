@@ -26,23 +26,24 @@ log = logging.getLogger("cpuburst")
 
 def disable(reconciler: Reconciler) -> list[Finding]:
     """Returns what failed. Undoing goes ahead even if the flag cannot be stored."""
-    paths, failures = reconciler.observer.paths, []
-    try:
-        _touch(paths.disabled_flag)
-    except OSError as error:
-        if isinstance(error, PermissionError) and os.geteuid():
-            raise
-        failures.append(Finding("flag_unsaved", (paths.disabled_flag, error.strerror)))
-        with contextlib.suppress(OSError):
-            _touch(paths.disabled_until_reboot_flag)
+    paths = reconciler.observer.paths
+    failures = _set_flag(paths.disabled_flag, paths.disabled_until_reboot_flag)
     log.info("switched off by `cpuburst disable`")
     reconciler.signals.switch_off()
     return failures + undo(reconciler)
 
 
+def disable_lending(reconciler: Reconciler) -> list[Finding]:
+    paths = reconciler.observer.paths
+    failures = _set_flag(paths.no_lending_flag, paths.no_lending_until_reboot_flag)
+    log.info("lending switched off by `cpuburst disable --lending`")
+    return failures + release(reconciler)
+
+
 def enable(paths: NodePaths) -> None:
-    remove(paths.disabled_flag)
-    remove(paths.disabled_until_reboot_flag)
+    flags = (paths.disabled_flag, paths.disabled_until_reboot_flag)
+    for flag in (*flags, paths.no_lending_flag, paths.no_lending_until_reboot_flag):
+        remove(flag)
     log.info("switched on by `cpuburst enable`")
 
 
@@ -91,6 +92,18 @@ def unaccounted(
         if (looks_raised(live) and not (cgroup in claims and live.quota_us in claims[cgroup].quotas))
         or (live.burst_us and cgroup in unlisted and cgroup not in claims)
     ]
+
+
+def _set_flag(path: str, until_reboot_path: str) -> list[Finding]:
+    try:
+        _touch(path)
+    except OSError as error:
+        if isinstance(error, PermissionError) and os.geteuid():
+            raise
+        with contextlib.suppress(OSError):
+            _touch(until_reboot_path)
+        return [Finding("flag_unsaved", (path, error.strerror))]
+    return []
 
 
 def _touch(path: str) -> None:

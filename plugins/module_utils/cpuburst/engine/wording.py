@@ -30,6 +30,10 @@ SENTENCES = {
     "scaling_needs_agent": (
         "the policy asks for quota scaling, which needs the agent, and that is not running"
     ),
+    "top_ups_fail": (
+        "{}/{}: top-ups give it nothing on this kernel, so it has no start-up boost,"
+        " and max_quota is lent by raising its quota"
+    ),
     "nri_pending": (
         "our NRI registration is pending, and until a container has stopped, none on this node can start,"
         " stop or be resized; see docs/nri.md"

@@ -61,11 +61,6 @@ class Observer:
     def agent_is_running(self) -> bool:
         return is_locked(self.paths.agent_lock)
 
-    def shared_cpus(self) -> frozenset[int] | None:
-        """The CPUs that no container has to itself; None where kubelet gives none away, so all are shared."""
-        pools = self.cpu_manager_file.read()
-        return pools.shared if pools else None
-
     def list_pods(self, state: State) -> Listing | None:
         """None on a node that has neither a runtime nor pods yet."""
         allocations, root = self.allocation_file.read() or {}, self.settings.cgroup_root

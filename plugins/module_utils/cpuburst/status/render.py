@@ -63,6 +63,36 @@ def containers_table(rows: list[Report], *, on_node: bool) -> str:
     return table(header, lines)
 
 
+def _loans_table(rows: list[Report]) -> str:
+    lines = []
+    for row in rows:
+        each = row["lending"]
+        budget = each["budget_cpu_seconds"]
+        lines.append(
+            [
+                *(row[key] for key in ("namespace", "pod", "container")),
+                each["lend_by"] + " (starting)" * each["starting"],
+                each["priority"],
+                f"{round(each['loan_cpus'] * 1000)}m",
+                f"{each['borrowed_cpu_seconds']:.1f}s",
+                "unlimited" if budget is None else f"{each['budget_left_cpu_seconds']:.1f}s of {budget:.1f}s",
+                each["refused"] and each["refused"].replace("_", " "),
+            ]
+        )
+    header = [
+        "NAMESPACE",
+        "POD",
+        "CONTAINER",
+        "LENT BY",
+        "PRIORITY",
+        "ON LOAN",
+        "BORROWED",
+        "BUDGET",
+        "REFUSED",
+    ]
+    return table(header, lines)
+
+
 def _agent(agent: Report) -> Iterator[str]:
     if not agent["running"] or "nri" not in agent:
         yield "Agent: " + ("starting" if agent["running"] else "not running")
@@ -76,6 +106,8 @@ def node_text(report: Report) -> str:
     lines = [
         f"State: {report['state']}" + ", in report mode: nothing is written" * (report["mode"] == "report")
     ]
+    if report["lending_disabled"]:
+        lines.append("Lending: switched off until `cpuburst enable`")
     if policy := report["policy"]:
         lines.append(f"Policy: {policy['path']} ({policy['hash']})")
         lines += [f"Warning: {warning}" for warning in policy["warnings"]]
@@ -84,6 +116,8 @@ def node_text(report: Report) -> str:
     lines += [f"Warning: {warning}" for warning in report["warnings"]]
     lines += [f"Failed: {failure}" for failure in report["failures"]]
     sections = ["\n".join(map(printable, lines)), containers_table(report["containers"], on_node=True)]
+    if borrowers := [row for row in report["containers"] if row["lending"]]:
+        sections.append(_loans_table(borrowers))
     if report["pods"]:
         bandwidth = ("quota_us", "wanted_burst_us", "actual_burst_us")
         rows = [

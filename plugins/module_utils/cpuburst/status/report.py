@@ -17,10 +17,12 @@ from ..engine import wording
 from ..engine.inputs import ask_runtime
 from ..engine.reconciler import Reconciler
 from ..node.cgroup.controller import Counters, CpuController
+from ..node.loans import read_accounts
 from ..node.observer import Observer
 from ..policy.decide import Decision
 from ..policy.pods import Pod
 from ..policy.schema import PolicyInForce
+from .loans import lending_row
 
 Report = dict[str, Any]
 
@@ -86,6 +88,7 @@ def empty_report(observer: Observer, state: str) -> Report:
     return {
         "state": state,
         "mode": observer.settings.mode,
+        "lending_disabled": observer.paths.is_lending_disabled(),
         "policy": None,
         "agent": _agent_status(observer),
         "containers": [],
@@ -106,15 +109,18 @@ def _report_and_findings(reconciler: Reconciler) -> tuple[Report, list[Finding]]
         observer, "disabled" if disabled else "waiting" if listed.pod_uids is None else "active"
     )
     report["policy"] = policy_summary(listed.policy)
+    findings, accounts = listed.findings + plan.findings, read_accounts(observer.paths)
     for pod, decisions in sorted(listed.decisions, key=lambda item: (item[0].namespace, item[0].name)):
         known = plan.state.pods.get(pod.uid)
-        report["containers"] += [
-            _container_row(observer.controller, pod, each, known, targets, disabled) for each in decisions
-        ]
+        for each in decisions:
+            account = accounts.get((pod.uid, each.container.name))
+            row = _container_row(observer.controller, pod, each, known, targets, disabled)
+            report["containers"].append(row | {"lending": lending_row(each, account, observer.clock())})
+            if account and account.top_ups_fail:
+                findings.append(Finding("top_ups_fail", (pod.full_name, each.container.name), pod.uid))
         if pod.cgroup in targets:
             names = {"namespace": pod.namespace, "pod": pod.name, "pod_uid": pod.uid}
             report["pods"].append(names | _cgroup_columns(observer.controller, [pod.cgroup], targets))
-    findings = listed.findings + plan.findings
     if listed.policy.policy.scales and not (report["agent"]["running"] or observer.settings.only_reports):
         findings.append(Finding("scaling_needs_agent"))
     if disabled and state.lost:

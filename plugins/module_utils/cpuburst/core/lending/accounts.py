@@ -1,0 +1,117 @@
+"""What each container has borrowed, was refused and may still spend.
+
+An account goes by pod and container name, so that it outlives the container and the agent.
+These classes are also a file format: a new field needs a default.
+"""
+
+# No postponed annotations here, as the format reads the fields' types, also on Python 3.9.
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Optional
+
+from .borrower import Borrower
+from .lender import Loan
+
+BOOST_RENEWS_AFTER_S = 300.0
+# Longer than kubelet waits before it restarts a container.
+_KEEP_S = 600.0
+
+
+@dataclass(frozen=True)
+class Account:
+    """Times are on the monotonic clock."""
+
+    namespace: str
+    pod: str = ""
+    loan_cpus: float = 0
+    borrowed_s: float = 0
+    refused: Optional[str] = None
+    refused_s: Mapping[str, float] = field(default_factory=dict)  # By reason.
+    spent_s: float = 0
+    exhausted: bool = False
+    # The container that last started, when the boost that it has began, and when a restart last got one.
+    container_id: str = ""
+    boosted_at: Optional[float] = None
+    renewed_at: Optional[float] = None
+    top_ups_fail: bool = False
+    # Set once its container is gone.
+    closes_at: Optional[float] = None
+
+
+class Ledger(NamedTuple):
+    accounts: dict[tuple[str, str], Account]  # By pod UID and container name.
+    closed: dict[str, Account]  # By namespace: the sums of its closed accounts.
+
+
+def with_container(account: Account, container_id: str, started_at: Optional[float]) -> Account:
+    """`started_at` is None without a start-up boost. A restart gets a new one, but once in five minutes."""
+    is_restart = container_id != account.container_id
+    if is_restart or account.closes_at is not None:
+        fail = account.top_ups_fail and not is_restart
+        account = replace(account, container_id=container_id, top_ups_fail=fail, closes_at=None)
+    if started_at is None:
+        return account
+    if account.boosted_at is None:
+        return replace(account, boosted_at=started_at)
+    if is_restart and (account.renewed_at is None or started_at - account.renewed_at >= BOOST_RENEWS_AFTER_S):
+        return replace(account, boosted_at=started_at, renewed_at=started_at)
+    return account
+
+
+def boost_ends_at(account: Account, startup_quota_percent: float, startup_s: float) -> float:
+    has_boost = account.boosted_at is not None and startup_quota_percent > 100
+    return (account.boosted_at or 0) + startup_s if has_boost else -math.inf
+
+
+def delivery(account: Account, lend_by: str, starting: bool) -> str:
+    """A start-up boost is never a raise, as a runtime that starts would size itself for that."""
+    return "top-up" if starting else "raise" if account.top_ups_fail else lend_by
+
+
+def booked(account: Account, borrower: Borrower, loan: Loan, borrowed_s: float, seconds: float) -> Account:
+    refused_s = account.refused_s
+    if loan.refused and borrower.wants_more:
+        refused_s = {**refused_s, loan.refused: refused_s.get(loan.refused, 0) + seconds}
+    return replace(
+        account,
+        loan_cpus=loan.cpus,
+        borrowed_s=account.borrowed_s + borrowed_s,
+        refused=loan.refused,
+        refused_s=refused_s,
+        spent_s=borrower.spent,
+        exhausted=borrower.exhausted,
+    )
+
+
+def without_loan(account: Account) -> Account:
+    return replace(account, loan_cpus=0, refused=None)
+
+
+def without_container(account: Account, limit_cpus: Optional[float], now: float) -> Account:
+    """It stays for as long as its budget would take to refill, so that staying away gains nothing."""
+    refill_s = account.spent_s / limit_cpus if limit_cpus else 0
+    return replace(without_loan(account), closes_at=now + _KEEP_S + refill_s)
+
+
+def close_accounts(ledger: Ledger, now: float) -> Ledger:
+    """Those whose time has come. A namespace's sums stay for as long as it has an account."""
+    accounts, closed = dict(ledger.accounts), dict(ledger.closed)
+    for key, account in ledger.accounts.items():
+        if account.closes_at is not None and now >= account.closes_at:
+            sums = closed.get(account.namespace, Account(account.namespace))
+            closed[account.namespace] = total([sums, accounts.pop(key)])
+    namespaces = {account.namespace for account in accounts.values()}
+    return Ledger(accounts, {name: sums for name, sums in closed.items() if name in namespaces})
+
+
+def total(accounts: Sequence[Account]) -> Account:
+    """The loans and refusals of one or more accounts, under the names of the first."""
+    reasons = {reason for account in accounts for reason in account.refused_s}
+    return Account(
+        accounts[0].namespace,
+        accounts[0].pod,
+        loan_cpus=sum(account.loan_cpus for account in accounts),
+        borrowed_s=sum(account.borrowed_s for account in accounts),
+        refused_s={reason: sum(each.refused_s.get(reason, 0) for each in accounts) for reason in reasons},
+    )

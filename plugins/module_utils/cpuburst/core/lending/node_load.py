@@ -1,0 +1,71 @@
+"""How much CPU the node has to lend."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+_WINDOW_S = 0.99  # A second, also when ticks come a little early.
+_REOPEN_BELOW, _REOPEN_AFTER_S = 0.8, 3.0
+# Above the threshold, loans shrink to nothing over this time.
+_CLOSING_S = 0.9
+# Idle CPU is noisy, so the pool stays put while it is within these shares of the node's CPUs.
+_POOL_MAY_EXCEED, _POOL_MAY_LAG = 0.015, 0.03
+
+
+class Use(NamedTuple):
+    """CPUs, and the CPU seconds used on them. Those that were borrowed are left out."""
+
+    cpus: int
+    used: float
+
+
+class NodeSample(NamedTuple):
+    seconds: float
+    whole: Use
+    shared: Use  # The CPUs that kubelet has not given to a container for itself.
+
+
+class Bounds(NamedTuple):
+    """As shares of the node."""
+
+    threshold: float
+    ceiling: float
+
+
+class NodeLoad(NamedTuple):
+    window: tuple[NodeSample, ...] = ()
+    pool: float = 0  # The CPUs that may be on loan.
+    open: bool = False  # Whether the node is under its threshold.
+    calm_s: float = math.inf
+    closing_s: float = 0  # Until a closed node has no loans.
+    kept: float = 0  # The share of its loans that a closed node keeps in this round.
+
+
+def observe_node(load: NodeLoad, sample: NodeSample, bounds: Bounds) -> NodeLoad:
+    window = (*load.window, sample)
+    seconds = sum(each.seconds for each in window)
+    while seconds - window[0].seconds >= _WINDOW_S:
+        seconds, window = seconds - window[0].seconds, window[1:]
+    if seconds < _WINDOW_S:
+        return load._replace(window=window)
+
+    whole = max(sum(each.whole.used for each in window), 0) / seconds
+    shared = max(sum(each.shared.used for each in window), 0) / seconds
+    cpus = sample.whole.cpus
+    idle = max(min(bounds.ceiling * cpus - whole, bounds.ceiling * sample.shared.cpus - shared), 0)
+    is_close = idle > 0 and -_POOL_MAY_EXCEED * cpus <= idle - load.pool <= min(
+        _POOL_MAY_LAG * cpus, idle / 20
+    )
+    load = load._replace(window=window, pool=load.pool if is_close else idle)
+    return _open_or_close(load, whole / (bounds.threshold * cpus), sample.seconds)
+
+
+def _open_or_close(load: NodeLoad, share_of_threshold: float, seconds: float) -> NodeLoad:
+    if share_of_threshold <= 1 and (load.open or load.calm_s == math.inf):
+        return load._replace(open=True)
+    calm_s = load.calm_s + seconds if share_of_threshold < _REOPEN_BELOW else 0
+    before = _CLOSING_S if load.open else load.closing_s
+    closing_s = max(before - seconds, 0)
+    kept = closing_s / before if before else 0
+    return load._replace(open=calm_s >= _REOPEN_AFTER_S, calm_s=calm_s, closing_s=closing_s, kept=kept)

@@ -1,0 +1,37 @@
+"""The ledger: the file under /run in which the agent keeps the accounts of lending."""
+
+from __future__ import annotations
+
+import json
+
+from ..base.files import read_bytes, write_atomically
+from ..base.paths import NodePaths
+from ..core.lending.accounts import Account, Ledger, without_loan
+from ..core.typed_json import DAMAGE, encode, reader
+from .locks import is_locked
+
+
+def write_ledger(paths: NodePaths, ledger: Ledger) -> None:
+    accounts = {"/".join(key): account for key, account in ledger.accounts.items()}
+    write_atomically(
+        paths.ledger, encode({"version": 1, "accounts": accounts, "closed": ledger.closed}).encode()
+    )
+
+
+def read_ledger(paths: NodePaths) -> Ledger:
+    """A damaged one is empty: nothing in it is needed to undo anything."""
+    # What a dead agent had lent has ended with it.
+    as_of_now = (lambda account: account) if is_locked(paths.agent_lock) else without_loan
+    try:
+        document, read = json.loads(read_bytes(paths.ledger) or b""), reader(Account)
+        accounts = {
+            key.rpartition("/")[::2]: as_of_now(read(each)) for key, each in document["accounts"].items()
+        }
+        return Ledger(accounts, {name: read(each) for name, each in document["closed"].items()})
+    except DAMAGE:
+        return Ledger({}, {})
+
+
+def read_accounts(paths: NodePaths) -> dict[tuple[str, str], Account]:
+    """By pod UID and container name."""
+    return read_ledger(paths).accounts

@@ -1,0 +1,123 @@
+"""Loans by top-ups, from the counters to the cgroup files."""
+
+import pytest
+from cpuburst.agent.top_ups import MOST_WRITES_A_SECOND
+
+TOP_UP = {"max_quota": "300%", "lend_by": "top-up"}
+LIMIT, MOST = pytest.approx(0.4, abs=0.02), pytest.approx(1.2, rel=0.1)
+
+
+def borrowing(rig, **rule):
+    rig.set_policy(TOP_UP | rule)
+    pod = rig.add_pod("web")
+    rig.start_agent()
+    rig.run(1.5)
+    rig.writes.clear()
+    rig.demand[pod["app"].id] = 2
+    rig.run(0.5, steps=5)
+    return pod
+
+
+@pytest.mark.parametrize("burst", ["100%", 0])
+def test_a_hungry_container_gets_max_quota_and_no_file_changes(each_rig, burst):
+    rig = each_rig
+    pod = borrowing(rig, burst=burst)
+    assert rig.cpus_used(3, pod["app"]) == [MOST]
+    assert {(name.endswith(("burst", "burst_us")), text) for _cgroup, name, text in rig.writes} == {
+        (True, "40000" if burst else "0")
+    }
+    assert not rig.row(pod["app"])["quota_raised"]
+
+
+def test_both_of_cruns_levels_are_topped_up(each_rig):
+    rig = each_rig
+    rig.set_policy(TOP_UP)
+    pod = rig.add_pod("web", start=False)
+    scope = f"{pod.cgroup}/crio-1f.scope"
+    app = rig.start(pod, "app", container_id="1f", cgroups=[scope, f"{scope}/container"])
+    rig.demand[app.id] = 2
+    rig.start_agent()
+    rig.run(1.5, steps=5)
+    assert rig.cpus_used(2, app) == [MOST]
+
+
+def test_a_sidecar_gains_nothing_from_the_top_ups_of_its_pod(rig):
+    rig.set_policy({"match": {"containers": "app"}, **TOP_UP})
+    pod = rig.add_pod("web", {"app": 400, "sidecar": 400})
+    rig.demand.update({each.id: 2 for each in pod.running})
+    rig.start_agent()
+    rig.run(1.5, steps=5)
+    app, sidecar = rig.cpus_used(2, *pod.running)
+    assert (app, sidecar <= 0.401) == (MOST, True)
+
+
+def test_a_dead_agent_leaves_the_limit_and_nothing_to_undo(rig):
+    pod = borrowing(rig)
+    rig.kill_agent()
+    rig.writes.clear()
+    assert rig.cpus_used(0.1, pod["app"]) == [LIMIT]
+    assert (rig.release(), rig.writes, rig.row(pod["app"])["lending"]["loan_cpus"]) == ([], [], 0)
+
+
+def test_a_container_within_its_limit_costs_no_writes_while_its_loan_lasts(rig):
+    pod = borrowing(rig)
+    rig.demand[pod["app"].id] = 0.2
+    rig.run(0.5, steps=5)
+    rig.writes.clear()
+    rig.run(2, steps=5)
+    assert (rig.writes, rig.row(pod["app"])["lending"]["loan_cpus"]) == ([], 0.8)
+
+
+def test_a_budget_is_overdrawn_by_less_than_a_period_a_second(rig):
+    pod = borrowing(rig, quota_budget="2s")
+    rig.run(4.5, steps=5)
+    assert 2 * 0.8 <= rig.used_us[pod["app"].id] / 1e6 - 5 * 0.4 <= 2 * 0.8 + 0.12
+    assert rig.row(pod["app"])["lending"]["refused"] == "budget_spent"
+
+
+@pytest.mark.parametrize("kernel", ["does not refill", "has no burst"])
+def test_where_top_ups_do_nothing_we_say_so_and_raise(make_rig, caplog, kernel):
+    rig = make_rig(has_burst=kernel != "has no burst")
+    rig.kernel.refills = False
+    pod = borrowing(rig)
+    rig.run(2.5, steps=5)
+    assert (rig.quotas(pod), rig.row(pod["app"])["lending"]["lend_by"]) == ([119_999] * 2, "raise")
+    assert "top_ups_fail" in [finding["code"] for finding in rig.status()["findings"]]
+    assert len([record for record in caplog.records if "top-ups" in record.getMessage()]) == 1
+
+
+def test_the_nodes_writes_are_bounded_and_those_left_short_are_told(make_rig):
+    rig = make_rig(cpus=64)
+    rig.set_policy({"max_quota": "1000%", "lend_by": "top-up"})
+    pods = [rig.add_pod(f"web-{number}", {"app": 100}) for number in range(12)]
+    rig.demand.update({pod["app"].id: 2 for pod in pods})
+    rig.start_agent()
+    rig.run(1.3)
+    rig.writes.clear()
+    rig.run(1, steps=10)
+    assert 0.9 * MOST_WRITES_A_SECOND <= len(rig.writes) <= 1.05 * MOST_WRITES_A_SECOND
+    counts = [[write[0] for write in rig.writes].count(pod["app"].cgroup) for pod in pods]
+    assert max(counts) - min(counts) <= 1
+    assert {row["lending"]["refused"] for row in rig.status()["containers"]} == {"node_busy"}
+
+
+def test_nothing_is_written_while_another_writer_has_the_lock(rig):
+    borrowing(rig)
+    rig.writes.clear()
+    with rig.lock_held():
+        rig.run(0.5, steps=5)
+    assert rig.writes == []
+
+
+@pytest.mark.parametrize("milli", [200, 600])
+def test_top_ups_pause_for_a_resize_and_go_on_from_the_new_limit(rig, milli):
+    pod = borrowing(rig)
+    pod.limits["app"] = milli
+    rig.allocate()
+    rig.run(1.1, steps=5)
+    rig.writes.clear()
+    rig.run(0.3, steps=5)
+    assert (rig.writes, rig.row(pod["app"])["lending"]["refused"]) == ([], "resize")
+    assert rig.actuate(pod)
+    rig.run(12)
+    assert rig.cpus_used(2, pod["app"]) == [pytest.approx(3 * milli / 1000, rel=0.1)]
