@@ -6,4 +6,6 @@ from ..cpuburst.base.paths import NodePaths
 
 
 def brake_state(paths: NodePaths) -> str:
-    return "disabled" if paths.is_disabled() else "enabled"
+    if paths.is_disabled():
+        return "disabled"
+    return "lending_disabled" if paths.is_lending_disabled() else "enabled"

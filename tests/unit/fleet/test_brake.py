@@ -78,6 +78,17 @@ def test_a_value_that_cannot_be_undone_fails_the_host_until_it_is(rig, web, swit
     assert rig.bursts(web) == [0, 0]
 
 
+def test_the_brake_on_lending_keeps_burst_and_does_not_lift_the_whole_brake(rig, web, switch):
+    assert switch("disabled", lending_only=True) == ("lending_disabled", True, "")
+    assert switch("disabled", lending_only=True) == ("lending_disabled", False, "")
+    assert (rig.bursts(web), rig.status()["lending_disabled"]) == ([40_000, 40_000], True)
+    assert switch("disabled") == ("disabled", True, "")
+    assert switch("disabled", lending_only=True) == ("disabled", False, "")
+    assert rig.bursts(web) == [0, 0]
+    assert switch("enabled") == ("enabled", True, "")
+    assert (rig.bursts(web), rig.status()["lending_disabled"]) == ([40_000, 40_000], False)
+
+
 def test_a_helper_from_before_the_lending_brake_is_not_taken_for_braked(switch):
     state, _changed, reason = switch("disabled", lending_only=True, helper=lambda command: (2, "", "usage"))
     assert (state, "too old" in reason) == ("failed", True)
