@@ -7,6 +7,7 @@ import yaml
 from cpuburst.cli.main import main
 from cpuburst.engine.wording import SENTENCES
 from cpuburst.policy.decide import REASONS
+from cpuburst.status.why_text import CAUSES
 from lab.paths import CHECKOUT
 from lab.plan import SUITES
 
@@ -85,4 +86,4 @@ def test_every_command_reason_and_finding_is_documented(capsys):
         main(["--help"])
     commands = re.findall(r"^    (\w+)", capsys.readouterr().out, re.MULTILINE)
     assert "apply" in commands
-    assert {*commands, *REASONS, *SENTENCES} - names_in(CHECKOUT / "docs" / "operations.md") == set()
+    assert {*commands, *REASONS, *CAUSES, *SENTENCES} - names_in(CHECKOUT / "docs" / "operations.md") == set()

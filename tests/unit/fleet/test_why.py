@@ -5,6 +5,9 @@ import json
 import pytest
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.why import why as fleet_why
 from cpuburst.base.errors import BadInput, CpuburstError
+from cpuburst.cli.main import main
+from cpuburst.core.lending.lender import REFUSALS
+from cpuburst.engine import undo
 from cpuburst.policy.decide import GRANTED, REASONS
 from cpuburst.status.why import parse_pod, why
 from cpuburst.status.why_text import CAUSES, why_text
@@ -89,6 +92,64 @@ def test_burst_is_not_proposed_to_a_container_that_is_always_busy(rig):
     assert ask(rig)[0] == ["limit_too_low"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "keys", "cause", "words"),
+    [
+        ({}, {}, "loan_used_up", "has 800m on loan (its max_quota is 1200m)"),
+        ({"startup_quota": "400%"}, {}, "loan_used_up", "Raise startup_quota in"),
+        ({"quota_budget": "1s"}, {}, "budget_spent", "has no loan"),
+        ({}, {"namespace_caps": [{"namespaces": "*", "cpus": 0.2}]}, "cap", "has 200m on loan"),
+        ({}, {"node_threshold": "1%"}, "node_busy", "node_threshold"),
+    ],
+)
+def test_a_hungry_borrower_hears_what_bounds_its_loan(rig, rule, keys, cause, words):
+    rig.set_policy({"max_quota": "300%", **rule}, **keys)
+    rig.start_agent(nri=True)
+    rig.demand[rig.add_pod("web")["app"].id] = 3
+    rig.run(4, 5)
+    causes, text = ask(rig, lambda seconds: rig.run(seconds, 5))
+    assert (causes, words in text) == ([cause], True), text
+
+
+def test_the_brake_on_lending_is_blamed(rig):
+    rig.demand[rig.add_pod("web")["app"].id] = 3
+    rig.set_policy({"max_quota": "300%"})
+    undo.disable_lending(rig.process())
+    assert ask(rig)[0] == ["lending_disabled"]
+
+
+def test_the_command_answers_for_a_pod_of_this_node_and_fails_for_another(rig, monkeypatch, capsys):
+    pod = rig.add_pod("web")
+    rig.set_policy({"burst": 0})
+    monkeypatch.setattr(
+        "time.sleep", lambda seconds: rig.kernel.account(pod["app"].cgroup, 0, throttled=True)
+    )
+    assert main(["why", "default/web", "--duration=1m", f"--root={rig.root}"]) == 0
+    assert capsys.readouterr().out.startswith("default/web was throttled in the last 60 s.")
+    assert main(["why", "prod/web", f"--root={rig.root}"]) == 1
+    assert "no container of pod prod/web runs on this node" in capsys.readouterr().err
+    assert main(["why", "web", f"--root={rig.root}"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "pods"),
+    [
+        ([], ["api", "web", "web"]),
+        (["-n", "default"], ["api", "web"]),
+        (["--pod=prod/web"], ["web"]),
+        (["-n", "prd"], []),
+    ],
+)
+def test_status_shows_only_what_is_asked_for(rig, capsys, arguments, pods):
+    for name, namespace in [("web", "default"), ("api", "default"), ("web", "prod")]:
+        rig.add_pod(name, namespace=namespace)
+    rig.set_policy({})
+    assert main(["status", "--json", f"--root={rig.root}", *arguments]) == 0
+    output, errors = capsys.readouterr()
+    assert [[row["pod"] for row in json.loads(output)[key]] for key in ("containers", "pods")] == [pods, pods]
+    assert ("no container of namespace prd" in errors) == (not pods)
+
+
 def test_old_throttling_is_not_taken_for_throttling_now(rig):
     spikes(rig, rig.add_pod("web")["app"])(5)
     rig.set_policy({})
@@ -131,7 +192,7 @@ def test_a_pod_needs_its_whole_name(text):
 
 
 def test_every_reason_has_its_sentences():
-    assert set(REASONS) - set(GRANTED) <= CAUSES.keys()
+    assert {*REASONS, *REFUSALS} - set(GRANTED) <= CAUSES.keys()
 
 
 def test_the_playbook_finds_the_host_past_a_dead_one(rig, fleet):  # noqa: F811

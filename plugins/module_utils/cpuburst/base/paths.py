@@ -37,6 +37,7 @@ class NodePaths:
         self.last_pass = self.run_dir + "/last-pass"
         self.sandboxes = self.run_dir + "/sandboxes.json"
         self.metrics = self.run_dir + "/metrics.prom"
+        self.readings = self.run_dir + "/readings.json"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
     def at(self, node_path: str) -> str:

@@ -11,7 +11,7 @@ import sys
 from argparse import Namespace
 from typing import Any, Callable
 
-from ..base.errors import BadInput
+from ..base.errors import BadInput, CpuburstError
 from ..base.paths import NodePaths
 from ..base.text import printable
 from ..core.findings import Finding
@@ -79,11 +79,30 @@ def explain(options: Namespace) -> int:
 
 
 def status(options: Namespace) -> int:
+    from ..policy.pod_filter import parse_pod_filter
+    from ..status.narrow import narrowed
     from ..status.render import node_text
     from ..status.report import node_report
 
-    report = node_report(_reconciler(options))
+    only = parse_pod_filter(options.namespace, options.pod)
+    report = narrowed(node_report(_reconciler(options)), only)
+    if only.namespace and not report["containers"]:
+        log.warning("no container of %s runs on this node", only)
     _show(options, report, lambda: node_text(report))
+    return 0
+
+
+def why(options: Namespace) -> int:
+    from ..advice.duration import parse_duration
+    from ..status.why import parse_pod
+    from ..status.why import why as watch_pod
+    from ..status.why_text import why_text
+
+    only, seconds = parse_pod(options.pod, "why"), parse_duration(options.duration, "--duration")
+    answer = watch_pod(_reconciler(options), only, seconds)
+    if answer is None:
+        raise CpuburstError(f"no container of {only} runs on this node; the playbook why asks every node")
+    _show(options, answer, lambda: why_text(answer))
     return 0
 
 

@@ -21,6 +21,7 @@ _COMMANDS = {
     "plan": (commands.status, "show what `apply` would write"),
     "apply": (commands.apply, "bring every container's burst in line with the policy"),
     "status": (commands.status, "show each container's rule, burst and throttling"),
+    "why": (commands.why, "watch one pod, and say why it is throttled and what to change"),
     "explain": (commands.explain, "decide offline for the pods in `kubectl get pods -o json`"),
     "advise": (commands.advise, "sample the node, and say who needs burst, quota scaling or a higher limit"),
     "disable": (commands.disable, "undo everything now, and stay off until `enable`"),
@@ -60,6 +61,13 @@ def _parser() -> argparse.ArgumentParser:
         parsers[name].set_defaults(run=run, quiet=False, linger=0)
     parsers["validate"].add_argument(
         "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
+    )
+    for name in ("status", "plan"):
+        parsers[name].add_argument("-n", "--namespace", metavar="NAME", help="show only this namespace")
+        parsers[name].add_argument("--pod", metavar="NAMESPACE/NAME", help="show only this pod")
+    parsers["why"].add_argument("pod", metavar="NAMESPACE/NAME")
+    parsers["why"].add_argument(
+        "--duration", metavar="TIME", default="5s", help="how long to watch: 5s to 30m (default 5s)"
     )
     parsers["explain"].add_argument("--pods", metavar="FILE", required=True, help="- for standard input")
     parsers["advise"].add_argument(

@@ -41,6 +41,7 @@ def decision_row(pod: Pod, decision: Decision) -> Report:
         "period_us": container.period_us,
         "wanted_burst_us": decision.burst_us,
         "max_quota_us": decision.max_quota_us,
+        "startup_quota_us": decision.startup_quota_us,
         "clamped": decision.clamped,
         "annotation_error": decision.annotation_error,
     }
@@ -63,9 +64,15 @@ def finding_row(finding: Finding) -> Report:
 
 def node_report(reconciler: Reconciler, failures: list[Finding] | None = None) -> Report:
     """`failures` are those of a pass that has just run; by default, those in the record."""
-    observer = reconciler.observer
+    return report_and_pods(reconciler, failures)[0]
+
+
+def report_and_pods(
+    reconciler: Reconciler, failures: list[Finding] | None = None
+) -> tuple[Report, list[Pod]]:
+    observer, pods = reconciler.observer, list[Pod]()
     try:
-        report, findings = _report_and_findings(reconciler)
+        report, findings, pods = _survey(reconciler)
     except CpuburstError as error:
         if not observer.paths.is_disabled():
             raise
@@ -77,11 +84,12 @@ def node_report(reconciler: Reconciler, failures: list[Finding] | None = None) -
         findings.append(Finding("nri_pending"))
     elif report["agent"].get("nri") == "deferred":
         findings.append(Finding("nri_deferred", (report["agent"]["nri_detail"],)))
-    return report | {
+    report |= {
         "warnings": wording.warnings(findings),
         "failures": wording.failures(findings),
         "findings": list(map(finding_row, findings)),
     }
+    return report, pods
 
 
 def empty_report(observer: Observer, state: str) -> Report:
@@ -99,7 +107,7 @@ def empty_report(observer: Observer, state: str) -> Report:
     }
 
 
-def _report_and_findings(reconciler: Reconciler) -> tuple[Report, list[Finding]]:
+def _survey(reconciler: Reconciler) -> tuple[Report, list[Finding], list[Pod]]:
     observer, state = reconciler.observer, reconciler.record.load()
     listed = ask_runtime(reconciler, state)
     plan = reconciler.preview(state, listed)
@@ -125,7 +133,7 @@ def _report_and_findings(reconciler: Reconciler) -> tuple[Report, list[Finding]]
         findings.append(Finding("scaling_needs_agent"))
     if disabled and state.lost:
         findings.append(Finding("undo_unconfirmed"))
-    return report, findings
+    return report, findings, [pod for pod, _decisions in listed.decisions]
 
 
 def _container_row(

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..base.text import printable
+from .causes import highest_quota_us, is_starting
 from .render import milliseconds
 from .report import Report
-from .why import highest_quota_us, is_starting
 
 _RAISE_LIMIT = "Raise its CPU limit"
 _SWITCH_ON = (
@@ -155,7 +155,7 @@ def _loans(row: Report, key: str) -> str:
     highest_us = highest_quota_us(row)
     if not highest_us:
         return "may not borrow"
-    loan = round((row.get("lending") or {}).get("loan_cpus", 0) * 1000)
+    loan = round(row["lending"]["loan_cpus"] * 1000)
     has = f"has {loan}m on loan" if loan else "has no loan"
     return f"{has} (its {key} is {_millicores(highest_us, row)})"
 
