@@ -9,9 +9,11 @@ import json
 import logging
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from typing import Any, Callable
 
 from ..base.errors import BadInput, CpuburstError
+from ..base.files import read_input
 from ..base.paths import NodePaths
 from ..base.text import printable
 from ..core.findings import Finding
@@ -21,6 +23,8 @@ from ..engine.reconciler import Reconciler
 from ..node.observer import Observer
 from ..node.policy_store import PolicyStore
 from ..node.settings import Settings, load_settings, settings_or_defaults
+from ..policy.parse import MAX_POLICY_BYTES, check_policy_file
+from ..policy.schema import PolicyInForce
 
 log = logging.getLogger("cpuburst")
 
@@ -34,6 +38,11 @@ def _reconciler(
 
 def _show(options: Namespace, report: dict[str, Any], as_text: Callable[[], str]) -> None:
     print(json.dumps(report, indent=2) if options.json else as_text())
+
+
+def _tell(lines: Iterable[str]) -> None:
+    """Not through the log, whose check for repeats is too slow for thousands of lines."""
+    sys.stderr.writelines(f"cpuburst: {printable(line)}\n" for line in lines)
 
 
 def preflight(options: Namespace) -> int:
@@ -55,11 +64,18 @@ def validate(options: Namespace) -> int:
 
     paths = NodePaths(options.root)
     path = next(name for name in (options.file, options.policy, paths.policy) if name is not None)
-    in_force = PolicyStore(paths, "/dev/stdin" if path == "-" else path).load()
-    for warning in in_force.policy.warnings:
-        log.warning("warning: %s", warning)
-    count = len(in_force.policy.rules)
-    report = policy_summary(in_force) | {"rules": count}
+    file = "/dev/stdin" if path == "-" else path
+    data = read_input(file, MAX_POLICY_BYTES)
+    checked = check_policy_file(data)
+    if checked.policy is None:
+        mistakes = [f"{file}: {each}" for each in checked.mistakes]
+        _tell(mistakes)
+        if options.json:
+            print(json.dumps({"error": mistakes[0], "mistakes": mistakes}, indent=2))
+        return BadInput.exit_code
+    _tell(f"warning: {each}" for each in checked.policy.warnings)
+    count = len(checked.policy.rules)
+    report = policy_summary(PolicyInForce(checked.policy, file, data)) | {"rules": count}
     _show(options, report, lambda: printable(f"{path}: valid, {count} rule{'s' * (count != 1)}"))
     return 0
 
@@ -72,9 +88,10 @@ def explain(options: Namespace) -> int:
     in_force = PolicyStore(NodePaths(options.root), options.policy).load()
     if in_force.error:
         log.warning("%s; explaining with the last good policy", in_force.error)
-    rows = explain_pods(in_force.policy, options.pods)
-    report = {"policy": policy_summary(in_force), "containers": rows}
-    _show(options, report, lambda: containers_table(rows, on_node=False))
+    report: dict[str, Any] = {"policy": policy_summary(in_force)}
+    report |= explain_pods(in_force.policy, options.pods)
+    _tell(f"warning: {each}" for each in (*in_force.policy.warnings, *report["unreadable"]))
+    _show(options, report, lambda: containers_table(report["containers"], on_node=False))
     return 0
 
 

@@ -52,11 +52,20 @@ class Checked(NamedTuple):
     warnings: list[Remark]
 
 
-def check_policy(document: object, *, strict: bool = True) -> Checked:
-    """Every mistake at once. The controller is strict; a node only warns of what a release has accepted."""
+def check_policy(document: object) -> Checked:
+    """The controller's check, with every mistake at once."""
+    return _to_the_end(lambda: document, strict=True)
+
+
+def check_policy_file(data: bytes) -> Checked:
+    """A node's check, with every mistake at once. What a release has accepted is at most a warning."""
+    return _to_the_end(lambda: decode_policy(data), strict=False)
+
+
+def _to_the_end(read: Callable[[], object], *, strict: bool) -> Checked:
     remarks, policy = Remarks(strict=strict, raises=False), None
     with remarks.caught():
-        policy = _policy(document, remarks)
+        policy = _policy(read(), remarks)
     return Checked(None if remarks.mistakes else policy, remarks.mistakes, remarks.warnings)
 
 

@@ -19,8 +19,10 @@ MAX_PODS_BYTES = 256 * MIB
 _ON_THE_CONTROLLER = "or give it to the playbook cpuburst.node.validate, which reads it"
 
 
-def explain(policy: Policy, pods_file: str) -> list[Report]:
-    return [decision_row(pod, decision) for pod in read_pods(pods_file) for decision in decide(policy, pod)]
+def explain(policy: Policy, pods_file: str) -> Report:
+    dump = _read_dump(pods_file)
+    rows = [decision_row(pod, decision) for pod in dump.pods for decision in decide(policy, pod)]
+    return {"containers": rows, "unreadable": dump.unreadable}
 
 
 def read_pods(pods_file: str) -> list[Pod]:
