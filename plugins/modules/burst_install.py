@@ -116,13 +116,13 @@ from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.engine.reconciler import Reconciler
 from ..module_utils.cpuburst.node.observer import Observer
 from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
-from ..module_utils.cpuburst.status.render import burst_diff
 from ..module_utils.cpuburst.status.report import node_report
 from ..module_utils.provision import artefact, inotify
 from ..module_utils.provision.brake import brake_state
+from ..module_utils.provision.containers_diff import containers_diff
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
 from ..module_utils.provision.gpus import reload_risk
-from ..module_utils.provision.grant_changes import grant_changes
+from ..module_utils.provision.grant_changes import grant_changes, read_rollout
 from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
 from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
 from ..module_utils.provision.units import AGENT, METRICS, Units
@@ -130,7 +130,7 @@ from ..module_utils.provision.units import AGENT, METRICS, Units
 STEPS = ["helper", "configuration", "units"]
 
 
-def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings) -> list[dict[str, str]]:
+def diff_of_containers(module: AnsibleModule, paths: NodePaths, settings: Settings) -> list[dict[str, str]]:
     policy_file = None
     if module.params["policy"] is not None:
         policy_file = os.path.join(module.tmpdir, "policy.json")
@@ -138,7 +138,8 @@ def containers_diff(module: AnsibleModule, paths: NodePaths, settings: Settings)
             file.write(module.params["policy"])
     try:
         report = node_report(Reconciler(Observer(paths, settings), policy_file))
-        before, after = burst_diff(report["containers"])
+        rollout = read_rollout(paths, settings, module.params["policy"])
+        before, after = containers_diff(report["containers"], rollout)
     except CpuburstError as error:
         module.warn(f"The diff shows no containers: {error}")
         return []
@@ -270,7 +271,9 @@ def main() -> None:
         installation.require_consent()
         affects_containers = module.params["start"] and "configuration" in steps
         grants = grant_changes(paths, settings, module.params["policy"]) if affects_containers else {}
-        containers = containers_diff(module, paths, settings) if affects_containers and module._diff else []
+        containers = (
+            diff_of_containers(module, paths, settings) if affects_containers and module._diff else []
+        )
         if "configuration" in steps or "units" in steps:
             installation.retire_unwanted_agent()
         # The helper goes first, so that no older one ever meets a newer policy.

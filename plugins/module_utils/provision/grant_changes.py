@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..cpuburst.base.errors import BadInput, CpuburstError
 from ..cpuburst.base.paths import NodePaths
@@ -22,18 +22,35 @@ from ..cpuburst.policy.schema import Policy
 _NO_POLICY = b'{"rules": []}'
 
 
-def grant_changes(paths: NodePaths, settings: Settings, policy_text: str | None) -> dict[str, Any]:
-    """Call before either is written. Both sides see the same pods, so pods that come and go do not count."""
+class Rollout(NamedTuple):
+    """Both sides see the same pods, so pods that come and go do not count."""
+
+    pods: list[Pod]
+    new: Policy
+    # What is enforced: in report mode, nothing.
+    before: Policy
+    after: Policy
+
+
+def read_rollout(paths: NodePaths, settings: Settings, policy_text: str | None) -> Rollout:
+    """Call before the settings or the policy are written."""
     old = nothing = load_policy(_NO_POLICY)
     with contextlib.suppress(BadInput):
         old = PolicyStore(paths).load().policy
+    new = old if policy_text is None else load_policy(policy_text.encode())
+    return Rollout(
+        _running_pods(paths, settings),
+        new,
+        before=nothing if settings_or_defaults(paths).only_reports else old,
+        after=nothing if settings.only_reports else new,
+    )
+
+
+def grant_changes(paths: NodePaths, settings: Settings, policy_text: str | None) -> dict[str, Any]:
     try:
-        new = old if policy_text is None else load_policy(policy_text.encode())
-        pods = _running_pods(paths, settings)
+        pods, new, before, after = read_rollout(paths, settings, policy_text)
     except (CpuburstError, OSError) as error:
         return {"error": str(error)}
-    before = nothing if settings_or_defaults(paths).only_reports else old
-    after = nothing if settings.only_reports else new
     idle = {each.rule: each.cause for each in idle_rules(new, pods)}
     return {
         "changes": list(_changes(before, after, pods)),

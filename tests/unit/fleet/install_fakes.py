@@ -92,6 +92,7 @@ class Machine:
         self.root = root
         self.systemd = Systemd(root / "etc/systemd/system")
         self.changes_left = None
+        self.diff_folder = None  # Ansible's temporary folder, in a run with --diff.
         self.written = {}  # Each file, with the units that ran as it was written.
         self._monkeypatch = monkeypatch
         (root / "run/systemd/system").mkdir(parents=True)
@@ -136,7 +137,7 @@ class Machine:
         machine, result = self, {"warnings": [], "failed": False, "changed": False}
 
         class Module:
-            check_mode, _diff = check, False
+            check_mode, _diff, tmpdir = check, machine.diff_folder is not None, machine.diff_folder
             warn = result["warnings"].append
 
             def __init__(self, argument_spec, supports_check_mode):

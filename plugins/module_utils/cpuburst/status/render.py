@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..base.text import printable, table
 from .report import Report
+from .terms import lending_words
 
 
 def milliseconds(microseconds: int | None) -> str | None:
@@ -26,8 +27,7 @@ def _notes(row: Report) -> Iterator[str]:
         yield row["annotation"]
     if row["clamped"]:
         yield "clamped"
-    if row["max_quota_us"]:
-        yield f"scales to {round(100 * row['max_quota_us'] / row['limit_us'])}%"
+    yield from lending_words(row)
     if row.get("quota_raised"):
         yield f"quota raised to {milliseconds(row['quota_us'])}"
     if row.get("resizing"):
@@ -152,23 +152,3 @@ def preflight_text(report: Report) -> str:
         ("Verdict", f"{report['verdict']}: {report['summary']}"),
     ]
     return table(["CHECK", "RESULT"], rows)
-
-
-def _why(row: Report) -> str:
-    if row["annotation"]:
-        return f"annotation {row['annotation']}"
-    return f"rule {row['rule']}" if row["rule"] else str(row["reason"]).replace("_", " ")
-
-
-def burst_diff(rows: list[Report]) -> tuple[str, str]:
-    """Before and after, a line for each container, for Ansible's --diff."""
-
-    def line(row: Report, burst_us: int | None, why: str = "") -> str:
-        name = f"{row['namespace']}/{row['pod']}/{row['container']}"
-        return printable(f"{name}: burst {milliseconds(burst_us) or 'none'}{why}") + "\n"
-
-    changing = [row for row in rows if row["planned_burst_us"] is not None]
-    return (
-        "".join(line(row, row["actual_burst_us"]) for row in changing),
-        "".join(line(row, row["planned_burst_us"], f" ({_why(row)})") for row in changing),
-    )

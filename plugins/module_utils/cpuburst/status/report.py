@@ -23,6 +23,7 @@ from ..policy.decide import Decision
 from ..policy.pods import Pod
 from ..policy.schema import PolicyInForce
 from .loans import lending_row
+from .terms import lending_terms
 
 Report = dict[str, Any]
 
@@ -40,8 +41,7 @@ def decision_row(pod: Pod, decision: Decision) -> Report:
         "limit_us": container.limit_us,
         "period_us": container.period_us,
         "wanted_burst_us": decision.burst_us,
-        "max_quota_us": decision.max_quota_us,
-        "startup_quota_us": decision.startup_quota_us,
+        **lending_terms(decision),
         "clamped": decision.clamped,
         "annotation_error": decision.annotation_error,
     }
@@ -153,7 +153,7 @@ def _container_row(
     if not decision.granted:
         row["wanted_burst_us"] = decision.burst_us
     elif disabled:
-        row |= {"reason": "disabled", "max_quota_us": None}
+        row |= {"reason": "disabled", **dict.fromkeys(lending_terms(decision))}
     elif row["actual_burst_us"] is None and row["quota_us"] and not decision.max_quota_us:
         row["reason"] = "no_kernel_burst"
     elif decision.burst.is_zero:
