@@ -82,6 +82,23 @@ def test_a_reply_over_64_mib_is_refused_and_the_next_call_works(server, cri):
     assert cri.version().name == "containerd"
 
 
+def test_a_list_that_the_runtime_may_not_send_is_blamed_on_its_size(socket_path, cri):
+    methods = {
+        "ListContainers": grpc.unary_unary_rpc_method_handler(lambda request, context: b""),
+        "ListPodSandbox": grpc.unary_unary_rpc_method_handler(lambda request, context: bytes(2000)),
+    }
+    handler = grpc.method_handlers_generic_handler("runtime.v1.RuntimeService", methods)
+    server = grpc.server(ThreadPoolExecutor(1), [handler], options=[("grpc.max_send_message_length", 1000)])
+    server.add_insecure_port(f"unix://{socket_path}")
+    server.start()
+    try:
+        assert cri.containers() == []
+        with pytest.raises(RuntimeUnavailable, match="larger than it may send"):
+            cri.sandboxes()
+    finally:
+        server.stop(None).wait()
+
+
 def test_a_hanging_server_times_out(server, socket_path):
     server.answering.clear()
     with Cri(socket_path, timeout=0.1) as cri, pytest.raises(RuntimeUnavailable, match="timed out"):
@@ -167,6 +184,8 @@ def test_pings_and_settings_are_acknowledged():
         (b"HTTP/1.1 400 Bad Request\r\n", "does not speak gRPC"),
         (frame(DATA, 1, 1, struct.pack(">BI", 0, 9) + b"short"), "cut short"),
         (frame(DATA, 1, 1, struct.pack(">BI", 1, 0)), "compressed"),
+        # As Go's library writes `grpc-status: 8`.
+        (frame(HEADERS, 0x5, 1, bytes.fromhex("8800889acac8b21234da8f0138")), "larger than it may send"),
         (frame(RST_STREAM, 0, 1, bytes(4)), "aborted"),
         (frame(GOAWAY, 0, 0, bytes(8)), "shutting"),
     ],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 
 from ...base.errors import CallRefused, WireError
@@ -12,10 +13,12 @@ MAX_REPLY = 64 * MIB
 _DATA, _HEADERS, _RST_STREAM, _SETTINGS, _PING, _GOAWAY, _WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
 _END_STREAM = _ACK = 0x1
 _END_HEADERS, _PADDED = 0x4, 0x8
-_INITIAL_WINDOW_SIZE = 4
+_HEADER_TABLE_SIZE, _INITIAL_WINDOW_SIZE = 1, 4
 _DEFAULT_WINDOW, _LARGEST_WINDOW = 65_535, 2**31 - 1
 _MAX_FRAME = 16_384
 _FRAME_HEADER, _MESSAGE_HEADER = 9, 5
+# `grpc-status: 8`, its name plain or in HPACK's Huffman code.
+_RESOURCE_EXHAUSTED = re.compile(rb"(\x0bgrpc-status|\x88\x9a\xca\xc8\xb2\x12\x34\xda\x8f)\x018")
 
 
 def _frame(kind: int, flags: int, stream: int, payload: bytes = b"") -> bytes:
@@ -35,13 +38,15 @@ def _literal_headers(path: str) -> bytes:
 
 
 class GrpcConnection:
-    """Reply headers are never decoded: a failed call is one that ends without a message."""
+    """Reply headers are not decoded: a failed call is one that ends without a message."""
 
     def __init__(self) -> None:
         # Windows this large make flow control within a reply unnecessary.
+        # With no header table, the peer spells out the status of every call.
+        settings = struct.pack(">HIHI", _HEADER_TABLE_SIZE, 0, _INITIAL_WINDOW_SIZE, _LARGEST_WINDOW)
         self._outgoing = (
             b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
-            + _frame(_SETTINGS, 0, 0, struct.pack(">HI", _INITIAL_WINDOW_SIZE, _LARGEST_WINDOW))
+            + _frame(_SETTINGS, 0, 0, settings)
             + _frame(_WINDOW_UPDATE, 0, 0, struct.pack(">I", _LARGEST_WINDOW - _DEFAULT_WINDOW))
         )
         self._incoming = bytearray()
@@ -89,6 +94,11 @@ class GrpcConnection:
             return False
         if kind == _RST_STREAM:
             raise WireError("the peer aborted the call")
+        if kind == _HEADERS and _RESOURCE_EXHAUSTED.search(payload):
+            raise WireError(
+                "its answer is larger than it may send (containerd's max_send_message_size, 16 MiB by"
+                " default); look for piles of exited containers, or pods with huge annotations"
+            )
         if kind == _DATA:
             self._window_used += len(payload)
             self._body += payload[1 : len(payload) - payload[0]] if flags & _PADDED and payload else payload
