@@ -1,3 +1,4 @@
+import base64
 import json
 
 import pytest
@@ -7,10 +8,11 @@ from cpuburst.base.paths import NodePaths
 from cpuburst.node.host.cpu import CpuTimes, read_cpu_times
 from cpuburst.node.kubelet.allocation import Allocation, AllocationFile
 from cpuburst.node.settings import Settings, load_settings, settings_or_defaults
+from fakes.protos import _messages
 
 
-def checkpoint(data):
-    return json.dumps({"data": json.dumps(data), "checksum": 1})
+def checkpoint(data, **more):
+    return json.dumps({"data": json.dumps(data), "checksum": 1, **more})
 
 
 def with_limit(cpu):
@@ -37,6 +39,53 @@ def test_allocations(parse_allocations):
     }
 
 
+def test_the_fields_that_1_35_and_later_add_to_an_entry(parse_allocations):
+    entry = {
+        "ContainerResources": {"app": {"limits": {"cpu": "1", "memory": "1Gi"}, "requests": {"cpu": "1m"}}},
+        "PodLevelResources": None,
+        "EmptyDirVolumeLimits": {"cache": "64Mi"},
+    }
+    assert parse_allocations(checkpoint({"entries": {"a": entry}})) == {"a": Allocation({"app": 1000}, None)}
+
+
+def pod_list(*pods):
+    """Field numbers are those of kubernetes/api. A map is a list of pairs on the wire."""
+    core = _messages(
+        "core",
+        Quantity="string text 1",
+        Pair="string key 1, Quantity value 2",
+        Resources="repeated Pair limits 1, repeated Pair requests 2",
+        Container="string name 1, string image 2, Resources resources 8",
+        Spec="repeated Container containers 2, repeated Container init 20, repeated Container ephemeral 34,"
+        " Resources resources 40",
+        Metadata="string name 1, string uid 5",
+        Pod="Metadata metadata 1, Spec spec 2",
+        PodList="Metadata metadata 1, repeated Pod items 2",
+    )
+    return base64.b64encode(core.PodList(metadata={}, items=pods).SerializeToString()).decode()
+
+
+def resources(**limits):
+    pairs = [{"key": key, "value": {"text": text}} for key, text in limits.items()]
+    return {"limits": pairs, "requests": [{"key": "cpu", "value": {"text": "1m"}}]}
+
+
+@pytest.mark.parametrize("for_a_downgrade", [{}, {"entries": {"b": {"ContainerResources": {"app": {}}}}}])
+def test_version_2_holds_whole_pods(parse_allocations, for_a_downgrade):
+    first = {
+        "containers": [{"name": "app", "image": "x", "resources": resources(cpu="1500m", memory="1Gi")}],
+        "init": [{"name": "setup", "resources": resources(cpu="2")}],
+        "ephemeral": [{"name": "debug"}],
+    }
+    second = {"containers": [{"name": "app"}], "resources": resources(cpu="2")}
+    pods = pod_list({"metadata": {"uid": "a"}, "spec": first}, {"metadata": {"uid": "b"}, "spec": second})
+    assert parse_allocations(checkpoint({"podList": pods} | for_a_downgrade, version="v2")) == {
+        "a": Allocation({"app": 1500, "setup": 2000}, None),
+        "b": Allocation({"app": None}, 2000),
+    }
+    assert parse_allocations(checkpoint({"podList": pod_list()}, version="v2")) == {}
+
+
 @pytest.mark.parametrize("data", [{}, {"entries": None}, {"entries": {}}])
 def test_a_kubelet_without_pods_has_a_usable_file(parse_allocations, data):
     assert parse_allocations(checkpoint(data)) == {}
@@ -53,6 +102,9 @@ def test_a_kubelet_without_pods_has_a_usable_file(parse_allocations, data):
         checkpoint({"allocationEntries": {"u": {"app": {}}}}),
         checkpoint({"entries": {"u": {"app": {}}}}),
         checkpoint({"entries": ["u"]}),
+        checkpoint({"entries": {}}, version="v3"),
+        checkpoint({"podList": "Ev8="}, version="v2"),
+        checkpoint({"podList": {"items": []}}, version="v2"),
     ],
 )
 def test_an_unknown_shape_counts_as_no_file(parse_allocations, text):
