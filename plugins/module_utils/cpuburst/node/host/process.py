@@ -33,9 +33,10 @@ class Process(NamedTuple):
 
     def socket_paths(self) -> list[str]:
         """The paths to which its Unix sockets were bound."""
-        try:
-            held = {_link(f"{self.folder}/fd/{number}") for number in os.listdir(self.folder + "/fd")}
-        except OSError:
+        # Its descriptors are many, and are hidden from us whenever its binary is.
+        numbers = list_dir(self.folder + "/fd") if self.binary else []
+        held = {_link(f"{self.folder}/fd/{number}") for number in numbers}
+        if not held:
             return []
         rows = (line.split(None, 7) for line in read_text(self.folder + "/net/unix").split("\n"))
         return [row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in held]
