@@ -8,6 +8,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils.cpuburst.base import errors
 from ..module_utils.provision.artefact import pack_sources
+from ..module_utils.provision.kubeconfig_choice import AUTO, kubeconfig_choice
 from ..plugin_utils.kubeconfig import ApiAccess, read_kubeconfig
 from ..plugin_utils.nri_settings import nri_settings
 from ..plugin_utils.policy_document import checked_policy
@@ -23,8 +24,9 @@ class ActionModule(ActionBase):
             if settings := arguments.get("settings"):
                 nri = nri_settings(settings.get("nri", "auto"), settings.get("nri_max_delay", 30))
                 arguments["settings"] = settings | nri
-            if kubeconfig := arguments.pop("kubeconfig", None):
-                access = self._api_access(kubeconfig, task_vars)
+            if kubeconfig := kubeconfig_choice(arguments.pop("kubeconfig", None)):
+                path = _kubelets_kubeconfig(task_vars or {}) if kubeconfig == AUTO else kubeconfig
+                access = self._api_access(path, task_vars)
                 arguments["settings"] = arguments.get("settings", {}) | access.settings
                 arguments["credentials"] = access.files
         except errors.BadInput as error:
@@ -37,6 +39,18 @@ class ActionModule(ActionBase):
         found = self._execute_module("ansible.builtin.slurp", {"src": path}, task_vars=task_vars)
         if found.get("failed"):
             raise errors.BadInput(
-                "burst_kubeconfig", f"{path} cannot be read on the node: {found.get('msg')}"
+                "burst_kubeconfig",
+                f"{path} cannot be read on the node: {found.get('msg')}. Kubelet has its kubeconfig once the"
+                " node has joined a cluster; until then, set this to off",
             )
         return read_kubeconfig(found["source"], base64.b64decode(found["content"]))
+
+
+def _kubelets_kubeconfig(task_vars: dict[str, Any]) -> str:
+    kubelet = task_vars.get("ansible_facts", {}).get("burst_preflight", {}).get("kubelet")
+    if not kubelet:
+        raise errors.BadInput(
+            "burst_kubeconfig",
+            "auto needs preflight, which does not run in an image build; give a path, or off",
+        )
+    return str(kubelet["kubeconfig"])

@@ -26,7 +26,7 @@ options:
     type: bool
     default: true
   kubeconfig:
-    description: If not empty, the agent must be watching the API server.
+    description: Unless it is empty or C(off), the agent must be watching the API server.
     type: str
     default: ""
   timeout:
@@ -68,12 +68,13 @@ from ..module_utils.cpuburst.base.errors import BadInput
 from ..module_utils.cpuburst.policy.pod_filter import PodFilter, parse_pod_filter
 from ..module_utils.cpuburst.status.report import Report
 from ..module_utils.provision.health import health, lasting_health
+from ..module_utils.provision.kubeconfig_choice import kubeconfig_choice
 from ..module_utils.provision.units import PATH, TIMER, Units
 
 PAUSE_S = 2
 
 
-def look(module: AnsibleModule, command: str, only: PodFilter) -> Report:
+def look(module: AnsibleModule, command: str, only: PodFilter, *, wants_api: bool) -> Report:
     _code, output, errors = module.run_command([command, "status", "--json"])
     try:
         report = json.loads(output)
@@ -84,7 +85,7 @@ def look(module: AnsibleModule, command: str, only: PodFilter) -> Report:
         report,
         {name: states[name].get("ActiveState", "not running") for name in (PATH, TIMER)},
         wants_agent=module.params["agent"],
-        wants_api=bool(module.params["kubeconfig"]),
+        wants_api=wants_api,
         only=only,
     )
 
@@ -103,6 +104,7 @@ def main() -> None:
     )
     try:
         only = parse_pod_filter(module.params["namespace"], module.params["pod"], ("namespace", "pod"))
+        wants_api = bool(kubeconfig_choice(module.params["kubeconfig"]))
     except BadInput as error:
         module.fail_json(msg=str(error))
     command = os.path.join(module.params["bin_dir"], "cpuburst")
@@ -116,7 +118,8 @@ def main() -> None:
         time.sleep(PAUSE_S)
         return True
 
-    module.exit_json(changed=False, node=lasting_health(lambda: look(module, command, only), wait))
+    node = lasting_health(lambda: look(module, command, only, wants_api=wants_api), wait)
+    module.exit_json(changed=False, node=node)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,11 @@ _REFUSED = {
     "insecure-skip-tls-verify": "switches TLS verification off, and the agent never does",
     "proxy-url": "goes through a proxy, which the agent cannot use",
 }
+_WAYS_FORWARD = (
+    "Set burst_kubeconfig to off for this node: all else works, and an edited label or annotation then counts"
+    " once its pod is recreated. Or name a kubeconfig with a CA and a client certificate or token, such as"
+    " that of a ServiceAccount which may list and watch pods, and set burst_node_name"
+)
 
 
 class ApiAccess(NamedTuple):
@@ -43,7 +48,7 @@ def read_kubeconfig(path: str, data: bytes) -> ApiAccess:
     user = _named(path, config, "user", context.get("user"))
     for key, cause in _REFUSED.items():
         if cluster.get(key) or user.get(key):
-            raise BadInput(path, f"{cause}; name a kubeconfig with a CA and a client certificate or token")
+            raise BadInput(path, f"{cause}. {_WAYS_FORWARD}")
 
     access = ApiAccess({"api_server": _server(path, cluster)}, {})
     access.settings["api_server_name"] = str(cluster.get("tls-server-name") or "")

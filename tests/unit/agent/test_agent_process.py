@@ -100,3 +100,7 @@ def test_it_tells_the_oneshot_that_it_is_healthy(node, agent):
     wait_until(lambda: pass_is_needless(paths))
     os.utime(paths.agent_status, (0, 0))
     wait_until(lambda: pass_is_needless(paths))
+
+
+def test_a_core_dump_would_hold_none_of_its_memory(agent):
+    assert int(Path(f"/proc/{agent.pid}/coredump_filter").read_text(), 16) == 0

@@ -24,6 +24,10 @@ def run() -> None:
 
     from .main import main
 
+    # NRI tells us containers' environments, and a crash reporter can ignore LimitCORE. Before systemd 240,
+    # even the watchdog ends us with a core dump.
+    with contextlib.suppress(OSError), open("/proc/self/coredump_filter", "wb", buffering=0) as dumped:
+        dumped.write(b"0")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = main()
