@@ -13,7 +13,8 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Only from the command line: a KUBECONFIG in the environment may be a cluster that matters.
 option = $(if $(filter command line,$(origin $(2))),$(1) '$($(2))')
 VERSION_OPTION := $(call option,--kubernetes,KUBERNETES)
-TEST_OPTIONS := $(VERSION_OPTION) $(call option,--guest,GUEST) $(call option,--scenario,SCENARIO) \
+GUEST_OPTIONS := $(VERSION_OPTION) $(call option,--image,IMAGE) $(call option,--binary,BINARY)
+TEST_OPTIONS := $(GUEST_OPTIONS) $(call option,--guest,GUEST) $(call option,--scenario,SCENARIO) \
 	$(call option,--inventory,INVENTORY) $(call option,--kubeconfig,KUBECONFIG)
 
 help: ## List the targets
@@ -61,7 +62,7 @@ soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED 
 	$(LAB) test test --scenario soak $(TEST_OPTIONS)
 
 up: setup ## Boot GUEST (default trixie) and keep it up
-	@$(LAB) up $(or $(GUEST),trixie) $(VERSION_OPTION)
+	@$(LAB) up $(or $(GUEST),trixie) $(GUEST_OPTIONS)
 
 scenario: $(VENV) ## Run SCENARIO (default burst) on the guests kept up
 	@$(LAB) scenario $(or $(SCENARIO),burst)

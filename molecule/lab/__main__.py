@@ -68,10 +68,20 @@ def _parser() -> argparse.ArgumentParser:
     demo = commands.add_parser("demo", help="measure a service without and with burst")
     for command in (up, test, demo):
         command.add_argument("--kubernetes", type=_version, default=DEFAULT_KUBERNETES, metavar="VERSION")
+    for command in (up, test):
+        command.add_argument("--image", type=_file, help="a cloud image for the guest cloud, k3s or k0s")
+        command.add_argument("--binary", type=_file, help="the program of the guest k3s or k0s")
     return parser
 
 
 def _select(arguments: argparse.Namespace) -> list[Stage]:
+    if arguments.guest and GUESTS[arguments.guest].cloud:
+        return [Stage((arguments.guest,), (arguments.scenario or "basics",))]
+    if arguments.image or arguments.binary:
+        takers = ", ".join(name for name, guest in GUESTS.items() if guest.cloud)
+        raise LabError(f"IMAGE and BINARY need one of these as GUEST: {takers}")
+    if arguments.inventory and arguments.scenario:
+        return [Stage((), (arguments.scenario,))]
     stages = []
     for stage in (stage for suite in arguments.suites for stage in SUITES[suite]):
         scenarios = tuple(name for name in stage.scenarios if arguments.scenario in (None, name))
@@ -85,7 +95,7 @@ def _select(arguments: argparse.Namespace) -> list[Stage]:
 def _test(arguments: argparse.Namespace) -> list[runner.Outcome]:
     stages = _select(arguments)
     if not arguments.inventory and not arguments.kubeconfig:
-        return runner.run_stages(stages, arguments.kubernetes)
+        return runner.run_stages(stages, arguments.kubernetes, arguments.image, arguments.binary)
     if not arguments.inventory or not arguments.kubeconfig:
         raise LabError("to test your own VMs, give both an inventory and a kubeconfig")
     target = Target(arguments.inventory, arguments.kubeconfig, arguments.kubernetes)
@@ -106,7 +116,8 @@ def _run(arguments: argparse.Namespace) -> int:
         for name in arguments.guests:
             guest_image(GUESTS[name])
     elif arguments.command == "up":
-        Fleet(paths.KEPT_LAB, arguments.kubernetes).up(arguments.guests)
+        guests = [GUESTS[name].given(arguments.image, arguments.binary) for name in arguments.guests]
+        Fleet(paths.KEPT_LAB, arguments.kubernetes).up(guests)
         progress(f"Inventory {kept.target.inventory}, kubeconfig {kept.target.kubeconfig}")
     elif arguments.command == "down":
         kept.down(arguments.guests)

@@ -1,4 +1,4 @@
-"""Programs that the lab fetches: Kubernetes, and single files from the host's own distribution."""
+"""Programs that the lab fetches: Kubernetes, and single files from Debian's packages."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from lab.errors import LabError
 
 DEFAULT_KUBERNETES = "1.34.3"
 KUBERNETES_RELEASES = "https://dl.k8s.io/release"
+DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 CONDA_PACKAGES = {
     "kubelet": "kubernetes-node",
     "kube-apiserver": "kubernetes-server",
@@ -90,3 +91,24 @@ def packaged_program(package: str, program: str) -> Path:
             shutil.copy(next(work.glob(f"**/bin/{program}")), folder)
 
     return cached(package, program, build) / program
+
+
+def suite_programs(suite: str, package: str, *programs: str) -> list[Path]:
+    """Programs from a package of another Debian suite than the host's, each given by its path under /usr."""
+
+    def build(folder: Path) -> None:
+        unpack(suite, package, folder / "root")
+        for program in programs:
+            shutil.copy(folder / "root/usr" / program, folder)
+        shutil.rmtree(folder / "root")
+
+    folder = cached(f"{package}-{suite}", repr(programs), build)
+    return [folder / Path(program).name for program in programs]
+
+
+def unpack(suite: str, package: str, root: Path) -> None:
+    """Unpack a Debian package with all that it depends on."""
+    options = ("--mode=root", "--variant=extract", "--architectures=amd64", f"--keyring={DEBIAN_KEYRING}")
+    source = f"deb http://deb.debian.org/debian {suite} main"
+    run(*as_root(), "mmdebstrap", *options, f"--include={package}", suite, root, source)
+    run(*as_root(), "chown", "--recursive", "--no-dereference", f"--reference={root.parent}", root)

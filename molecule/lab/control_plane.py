@@ -137,8 +137,10 @@ class ControlPlane:
         self._kubectl("delete", "node", name, "--ignore-not-found")
 
     def _ask(self, *arguments: str) -> str:
-        self._etcd.require_running()
-        self._apiserver.require_running()
+        # A guest that is a cluster of its own is asked too, and then these were never started.
+        for daemon in (self._etcd, self._apiserver):
+            if daemon.pid_file.exists():
+                daemon.require_running()
         try:
             return self._kubectl(*arguments)
         except LabError as error:

@@ -16,10 +16,12 @@ from lab.commands import progress
 from lab.control_plane import ControlPlane
 from lab.daemons import Daemon
 from lab.errors import LabError
-from lab.guests import GUESTS
+from lab.guests import GUESTS, Guest
 from lab.machine import Machine
 from lab.seed import IMAGE_ARCHIVE_IN_GUEST
 from lab.target import Target
+
+IMPORT_IMAGE = f"ctr -n k8s.io images import {IMAGE_ARCHIVE_IN_GUEST}"
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,17 @@ class Fleet:
     def running(self) -> list[Machine]:
         return [machine for machine in map(self.machine, GUESTS) if machine.running]
 
-    def up(self, names: Sequence[str]) -> None:
+    def up(self, guests: Sequence[Guest]) -> None:
         """Boot the guests that are not running yet, one at a time."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         control_plane = ControlPlane(self.folder / "control-plane", self.target.kubeconfig, self.kubernetes)
-        version = control_plane.running_version()
-        if version is None:
-            self.down()
-            shutil.rmtree(control_plane.folder, ignore_errors=True)
-            control_plane.start(outlive_us=self.outlive_us)
-            control_plane.wait_until_ready()
-        elif version != self.kubernetes:
-            raise LabError(f"the lab runs Kubernetes {version}; take it down to change to {self.kubernetes}")
-        for machine in map(self.machine, names):
+        together = {guest.name: guest for guest in (*guests, *(each.guest for each in self.running()))}
+        own_clusters = [name for name, guest in together.items() if guest.platform]
+        if not own_clusters:
+            self._start(control_plane)
+        elif len(together) > 1:
+            raise LabError(f"{own_clusters[0]} is a cluster of its own, so it must be the only guest")
+        for machine in (Machine(guest, self.folder / guest.name) for guest in guests):
             if not machine.running:
                 try:
                     self._boot(machine, control_plane)
@@ -70,15 +70,31 @@ class Fleet:
         if self.folder.exists():
             self._write_inventory()
 
+    def _start(self, control_plane: ControlPlane) -> None:
+        version = control_plane.running_version()
+        if version is None:
+            self.down()
+            shutil.rmtree(control_plane.folder, ignore_errors=True)
+            control_plane.start(outlive_us=self.outlive_us)
+            control_plane.wait_until_ready()
+        elif version != self.kubernetes:
+            raise LabError(f"the lab runs Kubernetes {version}; take it down to change to {self.kubernetes}")
+
     def _boot(self, machine: Machine, control_plane: ControlPlane) -> None:
         guest = machine.guest
-        control_plane.forget_node(guest.name)
+        if not guest.platform:
+            control_plane.forget_node(guest.name)
         machine.start(control_plane, outlive_us=self.outlive_us)
         progress(f"Booting {guest.name}")
         machine.wait_for_command("true")
-        if guest.in_cluster:
+        if guest.platform:
+            progress(f"Waiting for the cluster on {guest.name}")
+            self.target.kubeconfig.write_text(machine.forwarded_kubeconfig(guest.platform.kubeconfig))
+            machine.wait_for_command(f"{guest.platform.program} {IMPORT_IMAGE}")
+            control_plane.wait_for_node(guest.name)
+        elif guest.in_cluster:
             progress(f"Waiting for kubelet on {guest.name}")
-            machine.wait_for_command(f"ctr -n k8s.io images import {IMAGE_ARCHIVE_IN_GUEST}")
+            machine.wait_for_command(IMPORT_IMAGE)
             for handler in guest.runtimes:
                 control_plane.add_runtime_class(handler)
             control_plane.wait_for_node(guest.name)
@@ -101,7 +117,9 @@ class Fleet:
 
 
 @contextmanager
-def temporary_guests(names: Sequence[str], kubernetes: str) -> Iterator[Target]:
+def temporary_guests(
+    names: Sequence[str], kubernetes: str, image: Path | None = None, binary: Path | None = None
+) -> Iterator[Target]:
     """Fresh guests and a fresh cluster that end with the block, or with this process."""
     fleet = Fleet(paths.RUNNER_LAB, kubernetes, outlive_us=False)
     fleet.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -111,7 +129,7 @@ def temporary_guests(names: Sequence[str], kubernetes: str) -> Iterator[Target]:
         except BlockingIOError:
             raise LabError("another test run or demo is using this checkout's lab") from None
         try:
-            fleet.up(names)
+            fleet.up([GUESTS[name].given(image, binary) for name in names])
             yield fleet.target
         finally:
             fleet.down()

@@ -8,7 +8,7 @@ from pathlib import Path
 from lab import grub
 from lab.cache import cached
 from lab.commands import as_root, run
-from lab.guests import Guest
+from lab.guests import SECURITY_PACKAGES, Guest
 from lab.paths import FILES
 
 BASE_PACKAGES = (
@@ -26,14 +26,22 @@ BASE_PACKAGES = (
     "zstd",
 )
 NODE_PACKAGES = ("containerd", "containernetworking-plugins", "iptables")
+CLOUD_PACKAGES = ("cloud-init", "ifupdown")
+LABEL_FILES = (
+    'chroot "$1" setfiles -F -e /proc -e /sys -e /dev /etc/selinux/default/contexts/files/file_contexts /'
+)
 
 
 def guest_image(guest: Guest) -> Path:
     """A folder with disk.raw, vmlinuz and initrd.img."""
     script = FILES / "build-image.sh"
-    packages = [*BASE_PACKAGES, *(NODE_PACKAGES if guest.in_cluster else ()), *guest.runtimes]
-    packages += [*guest.extra_packages, *(grub.PACKAGES if guest.grub else ())]
+    node = [*(NODE_PACKAGES if guest.in_cluster else ()), *guest.runtimes]
+    extra = [*guest.extra_packages, *SECURITY_PACKAGES[guest.security]]
+    packages = [*BASE_PACKAGES, *(CLOUD_PACKAGES if guest.cloud else node), *extra]
+    packages += grub.PACKAGES if guest.grub else ()
     options = [f"--include={','.join(packages)}", *(f"--aptopt={option}" for option in guest.apt_options)]
+    if guest.security == "selinux":
+        options.append(f"--customize-hook={LABEL_FILES}")
     grub_script, command_line = FILES / "install-grub.sh", guest.command_line(grub.ROOT_DEVICE)
 
     def build(folder: Path) -> None:
@@ -46,5 +54,7 @@ def guest_image(guest: Guest) -> Path:
 
     recipe = script.read_text() + repr(options)
     if guest.grub:
-        return cached(guest.name, recipe + grub_script.read_text() + command_line, build_with_grub)
-    return cached(guest.name, recipe, build)
+        name = "cloud" if guest.cloud else guest.name
+        return cached(name, recipe + grub_script.read_text() + command_line, build_with_grub)
+    # Guests that differ only in how they boot share their suite's image.
+    return cached(guest.name if extra else guest.suite, recipe, build)

@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from lab import paths
 from lab.commands import progress, tool
@@ -39,11 +40,13 @@ def require_scenarios(names: Sequence[str]) -> None:
                 raise LabError(f"scenario {name} has no {pattern} in {paths.SCENARIOS / name}")
 
 
-def run_stages(stages: Sequence[Stage], kubernetes: str) -> list[Outcome]:
+def run_stages(
+    stages: Sequence[Stage], kubernetes: str, image: Path | None, binary: Path | None
+) -> list[Outcome]:
     require_scenarios([name for stage in stages for name in stage.scenarios])
     outcomes = []
     for stage in stages:
-        with temporary_guests(stage.guests, stage.kubernetes or kubernetes) as target:
+        with temporary_guests(stage.guests, stage.kubernetes or kubernetes, image, binary) as target:
             outcomes += run_scenarios(stage.scenarios, target)
     return outcomes
 

@@ -22,6 +22,8 @@ from lab.paths import FILES
 from lab.workload import IMAGE, PROGRAM_ON_NODE, workload_files
 
 IMAGE_ARCHIVE_IN_GUEST = "/opt/lab/image.tar"
+CONTAINERD_PROGRAMS = ("bin/containerd", "bin/containerd-shim-runc-v2", "bin/ctr")
+CNI_PLUGINS = ("lib/cni/host-local", "lib/cni/loopback", "lib/cni/ptp")
 SITE_PACKAGES = "/usr/lib/python3/dist-packages"
 
 SSHD_CONFIG = """\
@@ -44,6 +46,22 @@ ExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf \
 --config=/var/lib/kubelet/config.yaml --housekeeping-interval=5m
 Restart=always
 RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+CONTAINERD_UNIT = """\
+[Unit]
+Description=containerd
+
+[Service]
+Type=notify
+ExecStartPre=-/sbin/modprobe overlay
+ExecStart=/usr/bin/containerd
+KillMode=process
+Delegate=yes
+Restart=always
 
 [Install]
 WantedBy=multi-user.target
@@ -72,11 +90,69 @@ POD_NETWORK = {
     ],
 }
 
+NODE_FILES = {
+    "/etc/systemd/system/lab-quota.service": QUOTA_UNIT,
+    "/etc/systemd/system/sysinit.target.d/lab.conf": "[Unit]\nRequires=lab-quota.service\n",
+    "/etc/cni/net.d/10-lab.conflist": json.dumps(POD_NETWORK),
+}
+
 
 def write_seed(disk: Path, guest: Guest, ssh_key: Path, host_key: Path, control_plane: ControlPlane) -> None:
-    files = {
+    files = {"/etc/hosts": f"127.0.0.1 localhost\n10.0.2.15 {guest.name}\n"}
+    if not guest.cloud:
+        files.update(_system_files(guest, ssh_key, host_key))
+    if guest.in_cluster:
+        files.update(NODE_FILES)
+        files.update(guest.platform.files if guest.platform else _kubelet_files(guest, control_plane))
+    programs = _programs(guest, control_plane.version)
+    with tempfile.TemporaryDirectory(dir=disk.parent) as name:
+        seed = Path(name)
+        for path, text in files.items():
+            _place(seed, path).write_text(text)
+        for path, source in programs.items():
+            program = seed / Path(path).name
+            shutil.copyfile(source, program)
+            program.chmod(0o755)
+            _place(seed, path).symlink_to(f"/opt/lab/{program.name}")
+        shutil.copy(workload_files() / "image.tar", seed)
+        shutil.copy(FILES / "boot.sh", seed)
+        # The host's umask must not reach the guest: sshd refuses group-writable keys.
+        run("chmod", "-R", "u=rwX,go=rX", seed)
+        run("mkfs.ext4", "-q", "-O", "none,extent,filetype,sparse_super", "-d", seed, disk, "1G")
+
+
+def _place(seed: Path, path: str) -> Path:
+    target = seed / "root" / path.lstrip("/")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+def _programs(guest: Guest, version: str) -> dict[str, Path]:
+    """By their paths in the guest."""
+    programs = {PROGRAM_ON_NODE: workload_files() / "workload"}
+
+    def add(folder: str, suite: str, package: str, *paths: str) -> None:
+        found = binaries.suite_programs(suite, package, *paths)
+        programs.update({f"{folder}/{program.name}": program for program in found})
+
+    if guest.platform and guest.binary:
+        programs[guest.platform.program] = guest.binary
+    elif guest.in_cluster:
+        programs["/usr/bin/kubelet"] = binaries.kubernetes(version) / "kubelet"
+    if guest.containerd_from:
+        add("/usr/bin", guest.containerd_from, "containerd", *CONTAINERD_PROGRAMS)
+    # These need no newer glibc than 2.34, which Ubuntu 22.04 and EL 9 have. Trixie's runc does.
+    if guest.cloud:
+        folder = "/opt/cni/bin" if guest.platform else "/usr/lib/cni"
+        add(folder, "bookworm", "containernetworking-plugins", *CNI_PLUGINS)
+    if guest.cloud and not guest.platform:
+        add("/usr/bin", "bookworm", "runc", "sbin/runc")
+    return programs
+
+
+def _system_files(guest: Guest, ssh_key: Path, host_key: Path) -> dict[str, str]:
+    return {
         "/etc/hostname": f"{guest.name}\n",
-        "/etc/hosts": f"127.0.0.1 localhost\n10.0.2.15 {guest.name}\n",
         "/etc/resolv.conf": "",
         "/etc/ssh/sshd_config": SSHD_CONFIG,
         "/etc/ssh/ssh_host_ed25519_key": host_key.read_text(),
@@ -87,31 +163,9 @@ def write_seed(disk: Path, guest: Guest, ssh_key: Path, host_key: Path, control_
         # Lingering containers would hold up a reboot for 90 s.
         "/etc/systemd/system.conf.d/lab.conf": "[Manager]\nDefaultTimeoutStopSec=20s\n",
     }
-    with tempfile.TemporaryDirectory(dir=disk.parent) as name:
-        seed = Path(name)
-        programs = {PROGRAM_ON_NODE: workload_files() / "workload"}
-        if guest.in_cluster:
-            files.update(_node_files(guest, control_plane))
-            programs["/usr/bin/kubelet"] = binaries.kubernetes(control_plane.version) / "kubelet"
-        for path, text in files.items():
-            _place(seed, path).write_text(text)
-        for path, source in programs.items():
-            shutil.copy(source, seed / source.name)
-            _place(seed, path).symlink_to(f"/opt/lab/{source.name}")
-        shutil.copy(workload_files() / "image.tar", seed)
-        shutil.copy(FILES / "boot.sh", seed)
-        # The host's umask must not reach the guest: sshd refuses group-writable keys.
-        run("chmod", "-R", "u=rwX,go=rX", seed)
-        run("mkfs.ext4", "-q", "-O", "none,extent,filetype,sparse_super", "-d", seed, disk, "300M")
 
 
-def _place(seed: Path, path: str) -> Path:
-    target = seed / "root" / path.lstrip("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target
-
-
-def _node_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
+def _kubelet_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
     certificate, key = control_plane.authority.issue(
         guest.name, f"/O=system:nodes/CN=system:node:{guest.name}"
     )
@@ -124,10 +178,8 @@ def _node_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
         "/etc/kubernetes/kubelet.conf": kubeconfig_text(server, authority_file, client_file, client_file),
         "/var/lib/kubelet/config.yaml": _kubelet_config(guest, control_plane.version),
         "/etc/systemd/system/kubelet.service": KUBELET_UNIT,
-        "/etc/systemd/system/lab-quota.service": QUOTA_UNIT,
-        "/etc/systemd/system/sysinit.target.d/lab.conf": "[Unit]\nRequires=lab-quota.service\n",
         "/etc/containerd/config.toml": _containerd_config(guest),
-        "/etc/cni/net.d/10-lab.conflist": json.dumps(POD_NETWORK),
+        **({"/etc/systemd/system/containerd.service": CONTAINERD_UNIT} if guest.cloud else {}),
     }
 
 
@@ -137,6 +189,7 @@ def _kubelet_config(guest: Guest, version: str) -> str:
     if minor_version(version) >= 32:
         gates.append("KubeletCrashLoopBackOffMax")
         quick_restarts = "crashLoopBackOff:\n  maxContainerRestartPeriod: 2s\n"
+    cpu_manager = 'cpuManagerPolicy: static\nreservedSystemCPUs: "0"\n' if guest.static_cpu_manager else ""
     return f"""\
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
@@ -144,7 +197,9 @@ cgroupDriver: {guest.cgroup_driver}
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 staticPodPath: /etc/kubernetes/manifests
 featureGates: {json.dumps(dict.fromkeys(gates, True))}
-{quick_restarts}\
+{quick_restarts}{cpu_manager}\
+# A cloud image may have no such file.
+resolvConf: ""
 # Less background work for an emulated CPU.
 enableServer: false
 healthzPort: 0

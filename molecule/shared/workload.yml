@@ -17,5 +17,5 @@
         mode: "0600"
 
     - name: Import the image
-      ansible.builtin.command: ctr -n k8s.io images import /root/cpuburst-workload.tar
+      ansible.builtin.command: "{{ lab_import_command | default('ctr -n k8s.io images import') }} /root/cpuburst-workload.tar"
       changed_when: true

@@ -29,3 +29,9 @@ if [ -e kubelet.service ]; then
     mkdir -p /etc/kubernetes/manifests
 fi
 touch /etc/lab-configured
+if [ -e /etc/selinux/default ]; then
+    # The seed disk holds no labels, so its programs are copied.
+    cp -rL --remove-destination /opt/lab/root/usr /
+    setfiles -F /etc/selinux/default/contexts/files/file_contexts /etc /root /usr/bin/kubelet /usr/local \
+        /usr/lib/python3/dist-packages /var/lib/kubelet
+fi

@@ -1,0 +1,9 @@
+---
+- name: Provision
+  ansible.builtin.import_playbook: cpuburst.node.site
+  vars:
+    containerd_nri_restart: true
+    containerd_nri_required: true
+    burst_policy:
+      rules:
+        - match: {namespaces: prod}

@@ -1,0 +1,7 @@
+---
+scenario:
+  name: basics
+  test_sequence:
+    - create
+    - converge
+    - verify

@@ -1,0 +1,48 @@
+"""What must work on every node, however it is set up."""
+
+import pytest
+from lab.expectations import bursts, quotas, stopped, wait_for_burst
+from lab.manifests import container
+from lab.resizing import resize_and_wait
+from lab.waiting import wait_for
+
+PRINT_BURST = (
+    "cat /sys/fs/cgroup/cpu.max.burst /sys/fs/cgroup/cpu/cpu.cfs_burst_us 2>/dev/null; exec workload"
+)
+
+
+@pytest.mark.usefixtures("web")
+def test_nri_gives_burst_before_the_first_command_and_lets_a_downsize_pass(node, cluster):
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        pod = cluster.pod("early", namespace="prod", limit="800m", command=PRINT_BURST)
+        assert wait_for(pod.logs, what="its first line") == "80000"
+        wait_for_burst(pod, 80_000)
+        resize_and_wait(pod, {"app": 200})
+
+
+def test_without_the_agent_a_pod_gets_burst_and_a_downsize_passes(node, cluster):
+    with stopped(node, "cpuburst-agent"):
+        pod = cluster.pod("late", namespace="prod", limit="800m")
+        wait_for_burst(pod, 80_000)
+        resize_and_wait(pod, {"app": 200})
+
+
+def test_a_pod_level_limit_caps_the_pods_burst(cluster):
+    pod = cluster.pod(
+        "shared",
+        namespace="prod",
+        containers=[container("app", limit="200m"), container("inherits")],
+        spec={"resources": {"limits": {"cpu": "300m"}, "requests": {"cpu": "20m"}}},
+    )
+    wanted = {"pod": 30_000, "app": 20_000, "inherits": 30_000}
+    wait_for_burst(pod, wanted)
+    assert quotas(pod.cgroups()) == wanted
+
+
+def test_uninstall_leaves_no_burst_and_the_pod_running(node, web, playbook):
+    before = web.container_ids()
+    assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
+    assert playbook("cpuburst.node.uninstall", {"cpuburst_hosts": node.name}).rc == 0
+    assert bursts(web.cgroups()) == {"pod": 0, "app": 0}
+    assert web.container_ids() == before
+    assert node.sh("systemctl list-units --all --plain --no-legend 'cpuburst*'") == ""
