@@ -51,7 +51,7 @@ class Bookkeeper:
         for key, container_id in current.items():
             pod = state.pods[key[0]]
             grant, (namespace, _, name) = pod.grants[container_id], pod.name.partition("/")
-            account = self.accounts.get(key) or Account(namespace, name)
+            account = self.accounts.get(key) or Account(namespace, name, opened_at=now)
             self._limits[key] = grant.limit_us / grant.period_us
             self.accounts[key] = accounts.with_container(account, container_id, grant.started_at)
 

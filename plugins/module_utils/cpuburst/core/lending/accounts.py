@@ -24,6 +24,7 @@ class Account:
 
     namespace: str
     pod: str = ""
+    opened_at: float = 0
     loan_cpus: float = 0
     borrowed_s: float = 0
     refused: Optional[str] = None
@@ -41,7 +42,7 @@ class Account:
 
 class Ledger(NamedTuple):
     accounts: dict[tuple[str, str], Account]  # By pod UID and container name.
-    closed: dict[str, Account]  # By namespace: the sums of its closed accounts.
+    closed: dict[str, Account]  # The sums of closed accounts, by owner: NAMESPACE and NAMESPACE/POD.
 
 
 def with_container(account: Account, container_id: str, started_at: Optional[float]) -> Account:
@@ -95,14 +96,28 @@ def without_container(account: Account, limit_cpus: Optional[float], now: float)
 
 
 def close_accounts(ledger: Ledger, now: float) -> Ledger:
-    """Those whose time has come. A namespace's sums stay for as long as it has an account."""
-    accounts, closed = dict(ledger.accounts), dict(ledger.closed)
-    for key, account in ledger.accounts.items():
-        if account.closes_at is not None and now >= account.closes_at:
-            sums = closed.get(account.namespace, Account(account.namespace))
-            closed[account.namespace] = total([sums, accounts.pop(key)])
-    namespaces = {account.namespace for account in accounts.values()}
-    return Ledger(accounts, {name: sums for name, sums in closed.items() if name in namespaces})
+    """Those whose time has come. An owner's sums stay while it has an account, so they never fall."""
+    accounts = {
+        key: each for key, each in ledger.accounts.items() if each.closes_at is None or now < each.closes_at
+    }
+    if len(accounts) == len(ledger.accounts):
+        return Ledger(accounts, ledger.closed)
+    closing = {key: each for key, each in ledger.accounts.items() if key not in accounts}
+    owners = {owner for account in accounts.values() for owner in _owners(account)}
+    closed = sums_by_owner(Ledger(closing, ledger.closed))
+    return Ledger(accounts, {owner: sums for owner, sums in closed.items() if owner in owners})
+
+
+def sums_by_owner(ledger: Ledger) -> dict[str, Account]:
+    parts = {owner: [sums] for owner, sums in ledger.closed.items()}
+    for account in ledger.accounts.values():
+        for owner in _owners(account):
+            parts.setdefault(owner, []).append(account)
+    return {owner: total(accounts) for owner, accounts in parts.items()}
+
+
+def _owners(account: Account) -> tuple[str, str]:
+    return account.namespace, f"{account.namespace}/{account.pod}"
 
 
 def total(accounts: Sequence[Account]) -> Account:
@@ -111,6 +126,7 @@ def total(accounts: Sequence[Account]) -> Account:
     return Account(
         accounts[0].namespace,
         accounts[0].pod,
+        opened_at=min(account.opened_at for account in accounts),
         loan_cpus=sum(account.loan_cpus for account in accounts),
         borrowed_s=sum(account.borrowed_s for account in accounts),
         refused_s={reason: sum(each.refused_s.get(reason, 0) for each in accounts) for reason in reasons},
