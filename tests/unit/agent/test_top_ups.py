@@ -1,5 +1,7 @@
 """Loans by top-ups, from the counters to the cgroup files."""
 
+import contextlib
+
 import pytest
 from cpuburst.agent.top_ups import MOST_WRITES_A_SECOND
 
@@ -57,6 +59,18 @@ def test_a_dead_agent_leaves_the_limit_and_nothing_to_undo(rig):
     rig.writes.clear()
     assert rig.cpus_used(0.1, pod["app"]) == [LIMIT]
     assert (rig.release(), rig.writes, rig.row(pod["app"])["lending"]["loan_cpus"]) == ([], [], 0)
+
+
+@pytest.mark.parametrize("trouble", ["none", "runtime", "lock", "disk"])
+def test_disable_ends_top_ups_whatever_is_broken(rig, trouble):
+    pod = borrowing(rig)
+    rig.disk_is_full = trouble == "disk"
+    if trouble == "runtime":
+        rig.cri.stop()
+    with rig.lock_held() if trouble == "lock" else contextlib.nullcontext():
+        assert rig.disable() == []
+    rig.run(0.2, steps=5)
+    assert rig.cpus_used(1, pod["app"]) == [LIMIT]
 
 
 def test_a_container_within_its_limit_costs_no_writes_while_its_loan_lasts(rig):

@@ -203,7 +203,9 @@ class Scaler:
 
     def _barred(self, now: float) -> dict[str, str]:
         active = [key for key, borrower in self._borrowers.items() if borrower.is_active]
-        if not active or self._observer.paths.is_lending_disabled():
+        paths = self._observer.paths
+        # A `disable` that could not save the state has left the grants in it.
+        if not active or paths.is_lending_disabled() or paths.is_disabled():
             return dict.fromkeys(active, "disabled")
         pools, barred = self._observer.cpu_manager_file.read(), {}
         for key in active:
