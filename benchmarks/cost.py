@@ -7,6 +7,7 @@ from typing import Any
 from lab.commands import progress
 
 from benchmarks.cost_agent import WINDOW_S, measure_answers, measure_empty_answers, measure_footprint
+from benchmarks.cost_lending import measure_lending
 from benchmarks.cost_pass import Size, measure_passes
 from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pass_summary
 from benchmarks.cost_together import measure_together
@@ -34,6 +35,7 @@ def measure() -> dict[str, Any]:
     passes = {size: pass_summary(each, baseline) for size, each in usages.items()}
     progress("Watching the agent")
     idle, scalable = (footprint_summary(measure_footprint(PODS, most, WINDOWS)) for most in ("100%", "300%"))
+    lending = measure_lending(PODS, WINDOWS)
     progress("Watching the agent and the timer together")
     together = measure_together(PODS)
     progress("Timing answers to NRI")
@@ -44,12 +46,14 @@ def measure() -> dict[str, Any]:
         "apply": [size._asdict() | summary for size, summary in passes.items()],
         "agent_idle": idle,
         "agent_scalable": scalable,
+        "agent_lending": lending,
         "together": together,
         "nri_answer": alone,
         "nri_answer_beside_passes": beside,
         "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS)),
         "targets": [
             *judge(passes[USUAL], idle, scalable, alone),
+            ratio_at_most("percent of a core, 10 borrowing by top-ups", lending["core_percent"], 5),
             ratio_at_most("percent of a core, all our processes", together["core_percent"], 0.3),
             verdict("MiB, all our processes", together["memory_mib"] <= 25, together["memory_mib"], 25),
             *growth("pods", passes[USUAL], passes[MANY_PODS]),
