@@ -1,5 +1,5 @@
 ---
-- name: Find who needs burst, quota scaling or a higher limit
+- name: Find who needs burst, a loan of CPU or a higher limit
   hosts: "{{ cpuburst_hosts | default('all') }}"
   gather_facts: false
   become: true
@@ -13,6 +13,8 @@
         output: "{{ cpuburst_advise_output | default(omit) }}"
         baseline: "{{ cpuburst_advise_baseline | default(omit) }}"
         exclude_namespaces: "{{ cpuburst_advise_exclude_namespaces | default(omit) }}"
+        namespace: "{{ cpuburst_namespace | default(omit) }}"
+        pod: "{{ cpuburst_pod | default(omit) }}"
       register: _cpuburst_advise_checked
       run_once: true
 
@@ -33,6 +35,8 @@
         - name: Start sampling in the background, which frees the fork for the next node
           cpuburst.node.advise_sample:
             duration: "{{ _cpuburst_advise_checked.settings.seconds }}s"
+            namespace: "{{ _cpuburst_advise_checked.settings.namespace }}"
+            pod: "{{ _cpuburst_advise_checked.settings.pod }}"
             runtime_endpoint: "{{ cpuburst_advise_runtime_endpoint | default(burst_runtime_endpoint) | default('') }}"
             root: "{{ cpuburst_advise_root | default(omit) }}"
           async: "{{ _cpuburst_advise_checked.settings.seconds + 300 }}"

@@ -12,6 +12,8 @@ _ARGUMENTS = {
     "output": {"type": "path", "default": ""},
     "baseline": {"type": "path", "default": ""},
     "exclude_namespaces": {"type": "list", "elements": "str", "default": ["kube-system"]},
+    "namespace": {"type": "str", "default": ""},
+    "pod": {"type": "str", "default": ""},
 }
 
 
@@ -23,7 +25,12 @@ class ActionModule(ActionBase):
         given = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         try:
             settings = check_settings(
-                given["duration"], given["output"], given["baseline"], given["exclude_namespaces"]
+                given["duration"],
+                given["output"],
+                given["baseline"],
+                given["exclude_namespaces"],
+                given["namespace"],
+                given["pod"],
             )
         except BadInput as error:
             return result | {"failed": True, "msg": str(error)}

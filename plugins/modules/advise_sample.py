@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: advise_sample
-short_description: Sample a node, and say which containers need burst, quota scaling or a higher limit
+short_description: Sample a node, and say which containers need burst, a loan of CPU or a higher limit
 version_added: 0.1.0
 description:
   - Reads the counters of every container and pod ten times a second.
@@ -21,6 +21,14 @@ options:
     description: How long to sample, from V(5s) to V(30m).
     type: str
     default: 60s
+  namespace:
+    description: Sample only the pods of this namespace.
+    type: str
+    default: ""
+  pod:
+    description: Sample only this pod, as V(NAMESPACE/NAME), or by its name alone beside O(namespace).
+    type: str
+    default: ""
   runtime_endpoint:
     description: The CRI socket, as C(unix:///path), if it is not found by itself.
     type: str
@@ -60,13 +68,17 @@ def sample(module: AnsibleModule) -> dict[str, Any]:
     from ..module_utils.cpuburst.base.paths import NodePaths
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
+    from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
 
     paths, given = NodePaths(module.params["root"]), module.params
     settings = settings_or_defaults(paths)
     if given["runtime_endpoint"]:
         settings = settings._replace(runtime_endpoint=given["runtime_endpoint"])
     try:
-        advice = sample_node(Observer(paths, settings), parse_duration(given["duration"], "duration"))
+        only = parse_pod_filter(given["namespace"], given["pod"], ("namespace", "pod"))
+        advice = sample_node(
+            Observer(paths, settings), parse_duration(given["duration"], "duration"), only=only
+        )
     except (CpuburstError, OSError) as error:
         module.fail_json(msg=str(error))
     return advice
@@ -76,6 +88,8 @@ def main() -> None:
     module = AnsibleModule(
         argument_spec={
             "duration": {"type": "str", "default": "60s"},
+            "namespace": {"type": "str", "default": ""},
+            "pod": {"type": "str", "default": ""},
             "runtime_endpoint": {"type": "str", "default": ""},
             "root": {"type": "path", "default": "/"},
         },

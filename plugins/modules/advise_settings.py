@@ -34,6 +34,14 @@ options:
     type: list
     elements: str
     default: [kube-system]
+  namespace:
+    description: Sample only the pods of this namespace.
+    type: str
+    default: ""
+  pod:
+    description: Sample only this pod, as V(NAMESPACE/NAME), or by its name alone beside O(namespace).
+    type: str
+    default: ""
 """
 
 EXAMPLES = r"""
@@ -46,7 +54,9 @@ EXAMPLES = r"""
 
 RETURN = r"""
 settings:
-  description: For M(cpuburst.node.advise_report). Its C(seconds) is for M(cpuburst.node.advise_sample).
+  description:
+    - For M(cpuburst.node.advise_report).
+    - Its C(seconds), C(namespace) and C(pod) are for M(cpuburst.node.advise_sample).
   returned: success
   type: dict
 """

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Callable, NamedTuple
 
-from ...module_utils.cpuburst.advice.classify import VERDICTS
 from ...module_utils.cpuburst.advice.rows import TIMELINE_POINTS
+from ...module_utils.cpuburst.advice.verdict import VERDICTS
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.files import MIB, decode_json, read_input
 from ...module_utils.cpuburst.base.text import quoted
+from ...module_utils.cpuburst.policy.pod_filter import PodFilter
 from .run import FORMAT, FORMAT_VERSION, Run
 from .workloads import key_of
 
@@ -82,10 +83,13 @@ def _checked(document: object) -> Baseline:
     return Baseline(document["created"], list(workloads.values()))
 
 
-def compare(run: Run, baseline: Baseline) -> None:
+def compare(run: Run, baseline: Baseline, only: PodFilter) -> None:
     """Gives each workload its `before`, and lists the throttled ones that were not seen again."""
     earlier = {key_of(workload): workload for workload in baseline.workloads}
     for workload in run["workloads"]:
         workload["before"] = earlier.pop(key_of(workload), None)
-    missing = [workload for workload in earlier.values() if workload["verdict"] != "fine"]
+    # What the filter left out has not gone. A workload's name is no pod's, so a filter by pod lists none.
+    missing = [
+        each for each in earlier.values() if each["verdict"] != "fine" and only.admits(each["namespace"], "")
+    ]
     run["baseline"] = {"created": baseline.created, "not_seen_again": missing}

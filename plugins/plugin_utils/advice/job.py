@@ -15,6 +15,7 @@ from ...module_utils.cpuburst.advice.duration import parse_duration
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.files import write_atomically
 from ...module_utils.cpuburst.base.text import printable
+from ...module_utils.cpuburst.policy.pod_filter import PodFilter, parse_pod_filter
 from .baseline import compare, load_baseline
 from .page import HEADLINES, render_page
 from .proposal import check_exclusions, title
@@ -24,10 +25,13 @@ RUN_FILE, POLICY_FILE, PAGE_FILE = "advice.json", "burst_policy.yml", "report.ht
 _MOST_LINES = 20
 
 
-def check_settings(duration: object, output: str, baseline: str, excluded: object) -> dict[str, Any]:
+def check_settings(
+    duration: object, output: str, baseline: str, excluded: object, namespace: str = "", pod: str = ""
+) -> dict[str, Any]:
     """Finds every mistake before minutes go into sampling. Writes nothing."""
     seconds = parse_duration(duration, "cpuburst_advise_duration")
     namespaces = check_exclusions(excluded, "cpuburst_advise_exclude_namespaces")
+    only = parse_pod_filter(namespace, pod, ("cpuburst_namespace", "cpuburst_pod"))
     now = datetime.datetime.now(datetime.timezone.utc)
     output = os.path.abspath(output or now.strftime("cpuburst-advice-%Y%m%d-%H%M%S"))
     nearest = output
@@ -43,19 +47,30 @@ def check_settings(duration: object, output: str, baseline: str, excluded: objec
             load_baseline(baseline)
         if os.path.realpath(baseline) == os.path.realpath(os.path.join(output, RUN_FILE)):
             raise BadInput("cpuburst_advise_output", "would overwrite the baseline; name another folder")
-    return {"seconds": seconds, "output": output, "baseline": baseline, "exclude_namespaces": namespaces}
+    return {
+        "seconds": seconds,
+        "output": output,
+        "baseline": baseline,
+        "exclude_namespaces": namespaces,
+        "namespace": only.namespace,
+        "pod": only.name,
+    }
 
 
 def write_report(
     settings: Mapping[str, Any], steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]]
 ) -> Run:
-    run = build_run(steps_by_host, settings["exclude_namespaces"])
+    only = PodFilter(settings.get("namespace", ""), settings.get("pod", ""))
+    run = build_run(steps_by_host, settings["exclude_namespaces"], only)
     if all("error" in node for node in run["nodes"]):
         # An empty policy would take a fleet's burst away.
         raise BadInput("no node could be sampled", "; ".join(_problems(run)[:_MOST_LINES]))
+    if only.namespace and not run["workloads"]:
+        cause = "; ".join([f"no container of {only} ran on the sampled nodes", *_problems(run)[:_MOST_LINES]])
+        raise BadInput("cpuburst_pod" if only.name else "cpuburst_namespace", cause)
     if settings["baseline"]:
         with _blaming("cpuburst_advise_baseline"):
-            compare(run, load_baseline(settings["baseline"]))
+            compare(run, load_baseline(settings["baseline"]), only)
     files = {RUN_FILE: json.dumps(run) + "\n", POLICY_FILE: run["policy_yaml"], PAGE_FILE: render_page(run)}
     with _blaming("cpuburst_advise_output"):
         for name, text in files.items():

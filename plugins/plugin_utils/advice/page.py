@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from ...module_utils.cpuburst.advice import wording
-from ...module_utils.cpuburst.advice.classify import VERDICTS
+from ...module_utils.cpuburst.advice.verdict import VERDICTS
 from ...module_utils.cpuburst.base.text import printable
 from .charts import timeline_charts
 from .run import Run
@@ -21,6 +21,7 @@ HEADLINES = {
     "limit": "needs a higher limit",
     "scaling": "needs quota scaling",
     "burst": "burst will fix it",
+    "startup": "needs a start-up boost",
     "fine": "fine",
 }
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import yaml
@@ -21,6 +21,14 @@ _HEADER = (
     "It covers only what ran while we sampled: if you have a policy already, merge the rules into it."
 )
 _MOST_LISTED = 200
+_LENDING_KEYS = {
+    "max_quota": ("max_quota_percent", "{:g}%"),
+    "quota_budget": ("quota_budget_s", "{:.12g}s"),
+    "lend_by": ("lend_by", "{}"),
+    "priority": ("priority", "{}"),
+    "startup_quota": ("startup_quota_percent", "{:g}%"),
+    "startup_time": ("startup_s", "{:g}s"),
+}
 
 
 class Proposal(NamedTuple):
@@ -40,14 +48,16 @@ def title(workload: Workload) -> str:
     return "{namespace}/{kind}/{name}/{container}".format_map(workload)
 
 
-def propose(workloads: Sequence[Workload], excluded: list[str], notes: Sequence[str]) -> Proposal:
+def propose(
+    workloads: Sequence[Workload], excluded: list[str], lending_keys: Mapping[str, Any], notes: Sequence[str]
+) -> Proposal:
     """Also sets each workload's `rule`, or says in `no_rule` why it cannot have the one that it needs."""
     exclusions = parse_policy({"rules": [], "exclude_namespaces": excluded}).exclude_namespaces
     rules: list[str] = []
-    room = MAX_POLICY_BYTES - 1000 - len(json.dumps(excluded, indent=4))
+    room = MAX_POLICY_BYTES - 1000 - len(json.dumps([excluded, lending_keys], indent=4))
     for workload in workloads:
         workload["rule"] = workload["no_rule"] = None
-        if not workload["wants_burst"]:
+        if not (workload["wants_burst"] or workload["startup_quota_percent"]):
             continue
         rule = _rule(workload, len(rules))
         # The node's file is indented JSON; this is a little more than the rule takes there.
@@ -64,6 +74,10 @@ def propose(workloads: Sequence[Workload], excluded: list[str], notes: Sequence[
             rules.append(_comment(_reason(workload)) + _yaml([rule]))
 
     body = _yaml({"version": 1}, flow=False) + _yaml({"exclude_namespaces": excluded})
+    body += "".join(
+        _yaml({key: value}, flow=None if isinstance(value, list) else False)
+        for key, value in lending_keys.items()
+    )
     body += "rules:\n" + textwrap.indent("".join(rules), "  ") if rules else "rules: []\n"
     preface = "#\n".join(map(_comment, (_HEADER, *notes)))
     text = f"---\n{preface}burst_policy:\n{textwrap.indent(body, '  ')}{_left_to_do(workloads)}"
@@ -75,8 +89,9 @@ def _rule(workload: Workload, index: int) -> dict[str, Any]:
     name = title(workload)
     rule = {"name": name if len(name) <= 253 else f"{name[:240]}~{index}", "match": workload["match"]}
     rule["burst"] = "100%"
-    if workload["max_quota_percent"]:
-        rule["max_quota"] = f"{workload['max_quota_percent']:g}%"
+    for key, (field, form) in _LENDING_KEYS.items():
+        if workload[field]:
+            rule[key] = form.format(workload[field])
     return rule
 
 
@@ -90,7 +105,9 @@ def _is_valid(rule: dict[str, Any]) -> bool:
 
 def _reason(workload: Workload) -> str:
     if workload["verdict"] == "fine":
-        return f"Kept: {wording.why(workload)}."
+        return f"Kept: {wording.why(workload) if workload['wants_burst'] else 'it has a start-up boost'}."
+    if workload["verdict"] == "startup":
+        return f"For its start: {wording.why(workload)}."
     return f"Throttled in {workload['throttled_share']:.1%} of periods: {wording.why(workload)}."
 
 
@@ -98,6 +115,11 @@ def _left_to_do(workloads: Sequence[Workload]) -> str:
     sections = {
         "No rule can fix these; change their manifests:": [
             f"{title(each)}: {wording.action(each)}" for each in workloads if each["verdict"] == "limit"
+        ],
+        "These keep their rule, as a higher quota would change nothing:": [
+            f"{title(each)}: {wording.action(each)}"
+            for each in workloads
+            if each["reason"] == each["refused"]
         ],
         "These need a rule, but have none:": [
             f"{title(each)}: {each['no_rule']}" for each in workloads if each["no_rule"]

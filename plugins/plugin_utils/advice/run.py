@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import datetime
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ...module_utils.cpuburst.policy.pod_filter import EVERY_POD, PodFilter
 from .proposal import propose
 from .workloads import group
 
 FORMAT, FORMAT_VERSION = "cpuburst-advice", 1
 
-_DEFAULT_NODE_THRESHOLD = 50
-_NODE_KEYS = ("started_at", "seconds", "cpus", "busy_percent", "kernel_has_burst", "warnings")
+_NODE_KEYS = (
+    *("started_at", "seconds", "cpus", "busy_percent", "kernel_has_burst", "warnings"),
+    *("node_threshold_percent", "over_node_threshold", "lending_keys"),
+)
 _REPLICA_KEYS = (
     *("namespace", "pod", "container", "verdict", "reason", "limit_millicores", "mean_millicores"),
     *("periods", "throttled_periods", "pod_throttled_periods"),
@@ -21,7 +26,9 @@ _REPLICA_KEYS = (
 Run = dict[str, Any]
 
 
-def build_run(steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded: list[str]) -> Run:
+def build_run(
+    steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded: list[str], only: PodFilter = EVERY_POD
+) -> Run:
     """Takes the results of each host's tasks, in order. The one with `advice` is its sample."""
     samples, nodes = {}, []
     for host, steps in steps_by_host.items():
@@ -30,14 +37,17 @@ def build_run(steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded
             nodes.append(_sampled(host, sample))
         else:
             nodes.append(_not_sampled(host, steps))
-    workloads = group(samples)
-    notes = _notes(nodes, workloads)
-    proposal = propose(workloads, excluded, notes)
+    workloads = group(samples, only)
+    lending_keys = _commonest([node["lending_keys"] for node in nodes if "error" not in node])
+    notes = [f"Only {only} was sampled, so this policy leaves out all other pods."] if only.namespace else []
+    notes += _notes(nodes, workloads, lending_keys)
+    proposal = propose(workloads, excluded, lending_keys, notes)
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "created": datetime.datetime.now(datetime.timezone.utc).strftime("%Y-%m-%d %H:%M:%SZ"),
         "seconds": max((sample["seconds"] for sample in samples.values()), default=0),
+        "filter": str(only) or None,
         "notes": notes,
         "nodes": nodes,
         "workloads": workloads,
@@ -65,7 +75,14 @@ def _not_sampled(host: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any
     }
 
 
-def _notes(nodes: list[dict[str, Any]], workloads: list[dict[str, Any]]) -> list[str]:
+def _commonest(lending_keys: list[dict[str, Any] | None]) -> dict[str, Any]:
+    counts = Counter(json.dumps(keys) for keys in lending_keys if keys is not None)
+    return dict(json.loads(counts.most_common(1)[0][0])) if counts else {}
+
+
+def _notes(
+    nodes: list[dict[str, Any]], workloads: list[dict[str, Any]], lending_keys: dict[str, Any]
+) -> list[str]:
     sampled = [node for node in nodes if node["state"] == "sampled"]
     borrowing = {workload["node"] for workload in workloads if workload["max_quota_percent"]}
     concerns = {
@@ -73,10 +90,11 @@ def _notes(nodes: list[dict[str, Any]], workloads: list[dict[str, Any]]) -> list
         "No burst in the kernel, so site refuses these unless every rule has a max_quota": [
             node for node in sampled if node["kernel_has_burst"] is False
         ],
-        f"Above the default node_threshold of {_DEFAULT_NODE_THRESHOLD}%, so no quota would be lent": [
-            node
-            for node in sampled
-            if node["host"] in borrowing and (node["busy_percent"] or 0) > _DEFAULT_NODE_THRESHOLD
+        "Busier than node_threshold, so no max_quota has any effect there": [
+            node for node in sampled if node["host"] in borrowing and node["over_node_threshold"]
+        ],
+        "Their node_threshold, node_ceiling or namespace_caps differ from this policy's": [
+            node for node in sampled if node["lending_keys"] not in (None, lending_keys)
         ],
     }
     return [f"{concern}: {_some(found)}." for concern, found in concerns.items() if found]

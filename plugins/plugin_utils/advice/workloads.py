@@ -6,13 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.advice.classify import VERDICTS
 from ...module_utils.cpuburst.advice.rows import Row, rank
+from ...module_utils.cpuburst.advice.verdict import VERDICTS
+from ...module_utils.cpuburst.policy.pod_filter import PodFilter
 from .owners import Owner, is_kubernetes_name, owner_of, pod_match
 
 Workload = dict[str, Any]
 
-_FINE_REASONS = ("helped", "rarely_throttled", "not_throttled", "idle", "no_limit", "too_little_data")
+_FINE_REASONS = (
+    *("helped", "throttled_earlier", "rarely_throttled", "not_throttled"),
+    *("idle", "no_limit", "too_little_data"),
+)
+# One rule serves all replicas, so it has the most that any of them needs.
+_HIGHEST = ("max_quota_percent", "startup_quota_percent", "startup_s")
+_FIRST = ("language", "quota_budget_s", "lend_by", "priority")
 _OF_ONE_POD = ("pod_uid", "container_id")
 
 
@@ -20,7 +27,7 @@ def key_of(workload: Mapping[str, Any]) -> tuple[str, str, str, str]:
     return workload["namespace"], workload["kind"], workload["name"], workload["container"]
 
 
-def group(samples: Mapping[str, Mapping[str, Any]]) -> list[Workload]:
+def group(samples: Mapping[str, Mapping[str, Any]], only: PodFilter) -> list[Workload]:
     """`samples` holds what `cpuburst advise --json` printed, by host."""
     replicas: dict[tuple[str, Owner, str], list[Row]] = defaultdict(list)
     for host, sample in samples.items():
@@ -34,7 +41,8 @@ def group(samples: Mapping[str, Mapping[str, Any]]) -> list[Workload]:
         if char == "-"
     }
     workloads = [
-        _workload(owner, rows, (namespace, owner.name) in prefixes)
+        # With one pod sampled, its namesakes are unknown.
+        _workload(owner, rows, bool(only.name) or (namespace, owner.name) in prefixes)
         for (namespace, owner, _container), rows in replicas.items()
     ]
     return sorted(workloads, key=lambda workload: (rank(workload), key_of(workload)))
@@ -47,7 +55,8 @@ def _need(row: Row) -> tuple[int, int, float, float]:
 
 
 def _workload(owner: Owner, rows: list[Row], has_namesake: bool) -> Workload:
-    worst = min(rows, key=_need)
+    rows = sorted(rows, key=_need)
+    worst = rows[0]
     match = None
     names = (worst["namespace"], worst["container"], *(row["pod"] for row in rows))
     # Anything else could be read as a wildcard.
@@ -61,6 +70,7 @@ def _workload(owner: Owner, rows: list[Row], has_namesake: bool) -> Workload:
         "replicas": len({row["pod_uid"] for row in rows}),
         "verdicts": dict(Counter(row["verdict"] for row in rows)),
         "wants_burst": any(row["wants_burst"] for row in rows),
-        "max_quota_percent": max(row["max_quota_percent"] or 0 for row in rows) or None,
+        **{key: max(row[key] or 0 for row in rows) or None for key in _HIGHEST},
+        **{key: next((row[key] for row in rows if row[key]), None) for key in _FIRST},
         "match": match,
     }

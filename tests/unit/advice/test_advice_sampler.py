@@ -10,7 +10,7 @@ from cpuburst.node.settings import Settings
 from fakes.node import FakeNode
 
 
-def sample(fake, each_period=lambda period: None, seconds=10, progress=lambda elapsed: None):
+def sample(fake, each_period=lambda period: None, seconds=10, progress=lambda elapsed: None, **options):
     """Calls `each_period` instead of sleeping."""
     clock = [0.0]
 
@@ -19,7 +19,11 @@ def sample(fake, each_period=lambda period: None, seconds=10, progress=lambda el
         each_period(round(clock[0] * 10))
 
     return sampler.sample_node(
-        Observer(NodePaths(str(fake.root)), Settings(), clock=lambda: clock[0]), seconds, progress, sleep
+        Observer(NodePaths(str(fake.root)), Settings(), clock=lambda: clock[0]),
+        seconds,
+        progress,
+        sleep,
+        **options,
     )
 
 

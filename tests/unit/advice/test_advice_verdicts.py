@@ -2,8 +2,10 @@ import random
 
 import pytest
 from cfs_simulator import simulate, spikes
-from cpuburst.advice.classify import Setting, classify
+from cpuburst.advice.classify import classify
 from cpuburst.advice.demand import throttled_periods
+from cpuburst.advice.loans import Loans
+from cpuburst.advice.verdict import Setting
 
 SECONDS, CPUS, QUOTA = 20, 16, 20_000
 
@@ -80,15 +82,14 @@ def test_what_helps_is_kept():
     setting = {
         "burst_us": QUOTA,
         "has_full_burst": True,
-        "highest_quota_us": 119_999,
-        "max_quota_percent": 600,
+        "loans": Loans(600, largest_cpus=1),
     }
     advice = advise(spikes(150_000, 1_500_000, SECONDS), burst=QUOTA, max_quota=119_999, setting=setting)[1]
     assert advice[:4] == ("fine", "helped", True, 600)
 
 
 def test_living_on_a_raised_quota_needs_a_higher_limit():
-    setting = {"highest_quota_us": 59_999, "max_quota_percent": 300}
+    setting = {"loans": Loans(300, largest_cpus=0.4)}
     advice = advise(spikes(6_000, 20_000, SECONDS), max_quota=59_999, setting=setting)[1]
     assert (advice.verdict, advice.reason, advice.suggested_limit_millicores) == ("limit", "borrowing", 400)
 
@@ -98,7 +99,7 @@ def test_living_on_a_raised_quota_needs_a_higher_limit():
     [
         ({"can_burst": False}, "scaling", "no_kernel_burst"),
         ({"can_burst": False, "can_scale": False}, "limit", "cannot_scale"),
-        ({"has_full_burst": True, "max_quota_percent": 900}, "scaling", "not_lent"),
+        ({"has_full_burst": True, "loans": Loans(900)}, "scaling", "not_lent"),
     ],
 )
 def test_only_what_the_node_can_do_is_advised(setting, verdict, reason):

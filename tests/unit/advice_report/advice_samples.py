@@ -5,9 +5,10 @@ import json
 import sys
 from pathlib import Path
 
-from cpuburst.advice.classify import Setting, classify
+from cpuburst.advice.classify import classify
 from cpuburst.advice.rows import container_row
 from cpuburst.advice.trace import Trace
+from cpuburst.advice.verdict import Setting
 from cpuburst.node.cgroup.controller import Counters
 from cpuburst.policy.pods import Container, Pod
 
@@ -40,14 +41,19 @@ def _judged(kind):
     return trace, classify(trace, Setting(20_000, 8))
 
 
-def row(name, kind="burst", labels=None, namespace="shop", container="app", uid=None, annotations=None):
+def row(
+    name, kind="burst", labels=None, namespace="shop", container="app", uid=None, annotations=None, **advised
+):
     pod = Pod(uid or f"uid-{name}", namespace, name, labels or {}, annotations or {})
     trace, advice = _judged(kind)
-    return container_row(pod, Container(container, "id"), advice, "container", trace, 20_000, 0)
+    return container_row(
+        pod, Container(container, "id"), advice._replace(**advised), "container", trace, 20_000, 0
+    )
 
 
 def steps(*rows, hostname="node-1", **fields):
     sample = {"hostname": hostname, "started_at": 0, "seconds": 30, "cpus": 8, "busy_percent": 20}
+    sample |= {"node_threshold_percent": 50, "over_node_threshold": False, "lending_keys": None}
     sample |= {"kernel_has_burst": True, "warnings": [], "containers": rows, **fields}
     return [{"path": "/run/scratch"}, {"advice": json.loads(json.dumps(sample))}]
 

@@ -123,3 +123,30 @@ def test_bad_settings_name_their_variable(tmp_path):
         settings(tmp_path, duration="1d")
     with pytest.raises(BadInput, match="cpuburst_advise_exclude_namespaces"):
         settings(tmp_path, excluded=["Kube System"])
+
+
+def test_a_filtered_run_says_so_and_misses_nothing_outside_its_filter(tmp_path):
+    write(tmp_path / "before", row("web"), row("gone"), row("api", namespace="pay"))
+    given = job.check_settings("30s", str(tmp_path / "after"), str(tmp_path / "before"), [], "shop")
+    run = job.write_report(given, {"node-1": steps(row("web"))})
+    assert [each["name"] for each in run["baseline"]["not_seen_again"]] == ["gone"]
+    assert "Only namespace shop was sampled" in run["policy_yaml"]
+
+
+def test_a_filter_that_matches_nothing_writes_no_policy(tmp_path):
+    with pytest.raises(BadInput, match="cpuburst_pod: 'web' is not NAMESPACE/NAME"):
+        job.check_settings("30s", str(tmp_path), "", [], pod="web")
+    given = job.check_settings("30s", str(tmp_path), "", [], pod="shop/web")
+    with pytest.raises(BadInput, match="cpuburst_pod: no container of pod shop/web ran"):
+        job.write_report(given, {"node-1": steps()})
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_page_shows_a_slow_start():
+    start = {"startup_quota_percent": 400, "startup_s": 90, "start_throttled_s": 40, "start_length_s": 50}
+    text = Page(
+        page.render_page(run_of(row("web", "calm", verdict="startup", reason="slow_start", **start)))
+    ).text
+    assert "1needs a start-up boost" in text
+    assert "boost its start, startup_quota 400% for 90s" in text
+    assert "Throttled for 40 s of its first 50 s" in text

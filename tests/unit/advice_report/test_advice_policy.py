@@ -106,7 +106,7 @@ def test_the_most_throttled_get_the_rules_that_fit():
 
 
 def test_nodes_that_cannot_follow_the_advice_are_noted():
-    run = build_run({"old": steps(row("a", "scaling"), kernel_has_burst=False, busy_percent=80)}, [])
+    run = build_run({"old": steps(row("a", "scaling"), kernel_has_burst=False, over_node_threshold=True)}, [])
     assert ["No burst" in run["notes"][0], "node_threshold" in run["notes"][1]] == [True, True]
 
 
@@ -117,3 +117,50 @@ def test_ansibles_own_string_types_are_written_as_text():
     assert (
         "exclude_namespaces: [infra]" in build_run({"a": steps(row("web"))}, [Unsafe("infra")])["policy_yaml"]
     )
+
+
+def test_a_rule_has_all_the_keys_that_its_replicas_need():
+    (one, labels), (two, _labels) = deployment("web"), deployment("web", suffix="bbbbb")
+    lending = {"max_quota_percent": 900, "lend_by": "top-up", "priority": "high", "quota_budget_s": 0.5}
+    start = {"verdict": "startup", "reason": "slow_start", "startup_quota_percent": 400, "startup_s": 90}
+    run = run_of(row(one, "scaling", labels, **lending), row(two, "calm", labels, **start))
+    given = decision(policy_of(run), one, labels)
+    assert (given.max_quota_percent, given.lend_by, given.priority, given.budget_s) == (
+        900,
+        "top-up",
+        "high",
+        0.5,
+    )
+    assert (given.startup_quota_percent, given.startup_s) == (400, 90)
+    assert not policy_of(run).warnings
+
+
+def test_a_boost_is_kept_for_a_container_that_needs_nothing_else():
+    run = run_of(row("web", "idle", startup_quota_percent=400, startup_s=20))
+    assert decision(policy_of(run), "web", {}).startup_s == 20
+    assert "Kept: it has a start-up boost" in run["policy_yaml"]
+
+
+def test_a_refused_loan_is_left_to_the_reader():
+    run = run_of(row("web", "scaling", reason="cap", refused="cap", max_quota_percent=300))
+    assert decision(policy_of(run), "web", {}).max_quota_percent == 300
+    assert "#   shop/Pod/web/app: raise its namespace's cap" in run["policy_yaml"]
+
+
+def test_the_lending_keys_of_most_nodes_are_kept():
+    keys = {
+        "node_threshold": "70%",
+        "node_ceiling": "80%",
+        "namespace_caps": [{"namespaces": "t-*", "cpus": 2}],
+    }
+    found = {"odd": {}, "new": None, "newer": None, "newest": None, "a": keys, "b": keys}
+    run = build_run({host: steps(row("web"), lending_keys=each) for host, each in found.items()}, [])
+    policy = policy_of(run)
+    assert (policy.node_threshold_percent, policy.node_ceiling_percent, policy.namespace_cap("t-1")) == (
+        70,
+        80,
+        2,
+    )
+    assert run["notes"] == [
+        "Their node_threshold, node_ceiling or namespace_caps differ from this policy's: odd."
+    ]

@@ -47,6 +47,7 @@ def run(tmp_path, capsys):
         (["status", "--runtime-endpoint", "tcp://localhost"], "unix:///path"),
         (["advise", "--duration", "soon"], "is not a time like 60s"),
         (["advise", "--duration", "500ms"], "is not a time like 60s"),
+        (["advise", "--pod", "web"], "--pod: 'web' is not NAMESPACE/NAME"),
         (["advise", "--duration", "0"], "between 5s and 30m"),
         (["advise", "--duration", "2h"], "between 5s and 30m"),
     ],
@@ -75,18 +76,19 @@ def test_what_cannot_be_done_exits_with_1(run):
     assert json.loads(out)["error"] in err
 
 
-def test_advise_keeps_progress_out_of_its_json(run, monkeypatch):
+def test_advise_filters_and_keeps_progress_out_of_its_json(run, monkeypatch):
     monkeypatch.setattr(sampler.sample_node, "__defaults__", (None, lambda _seconds: None))
     with FakeNode() as fake:
         fake.add_pod("web")
-        code, out, err = run("advise", "--duration", "5s", "--json", root=fake.root)
+        fake.add_pod("api", namespace="pay")
+        code, out, err = run("advise", "--duration", "5s", "-n", "default", "--json", root=fake.root)
     assert code == 0
     assert [row["pod"] for row in json.loads(out)["containers"]] == ["web"]
     assert "sampled 5 of 5 s" in err
 
 
 def test_an_interrupt_exits_with_130(run, monkeypatch):
-    def interrupt(*_arguments):
+    def interrupt(*_arguments, **_options):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(sampler, "sample_node", interrupt)

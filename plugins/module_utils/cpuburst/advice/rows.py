@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..policy.pods import Container, Pod
-from .classify import VERDICTS, Advice
 from .trace import Trace
+from .verdict import VERDICTS, Advice
 
 Row = dict[str, Any]
 
@@ -22,6 +22,7 @@ def container_row(
     trace: Trace,
     limit_us: int,
     burst_us: int | None,
+    language: str | None = None,
 ) -> Row:
     of_pod = level == "pod"
     has_chart = trace.periods and advice.reason not in ("idle", "too_little_data")
@@ -33,6 +34,7 @@ def container_row(
         "container_id": container.id,
         "labels": _shortened(sorted(pod.labels.items())[:_MOST_LABELS]),
         "annotations": _shortened(sorted(pod.annotations.items())[:_MOST_ANNOTATIONS]),
+        "language": language,
         "level": level,
         "limit_us": limit_us or None,
         "period_us": trace.period_us if limit_us else None,
@@ -43,7 +45,7 @@ def container_row(
         "mean_millicores": round(sum(trace.used_us) / trace.seconds / 1000) if trace.periods else None,
         "throttled_periods": 0 if of_pod else trace.throttled_periods,
         "pod_throttled_periods": trace.throttled_periods if of_pod else trace.pod_throttled_periods,
-        "throttled_us": max(trace.throttled_us, trace.pod_throttled_us),
+        "throttled_us": trace.waited_us,
         "throttled_share": round(trace.lost_periods / max(trace.periods, 1), 4),
         **advice._asdict(),
         "timeline": _timeline(trace) if has_chart else None,

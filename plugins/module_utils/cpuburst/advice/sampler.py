@@ -9,24 +9,42 @@ import time
 from dataclasses import replace
 from typing import Any, Callable
 
-from ..base.errors import RuntimeUnavailable
-from ..base.files import read_text
+from ..base.errors import BadInput, RuntimeUnavailable
+from ..base.files import decode_json, read_text
 from ..node.cgroup.polling import PollingController
-from ..node.host.cpu import CpuTimes, read_cpu_times
+from ..node.host.container_processes import ProcessReader
+from ..node.host.cpu import read_cpu_times
+from ..node.live_metadata import LiveMetadata, refreshed
 from ..node.observer import Observer
+from ..node.policy_store import PolicyStore
 from ..node.record import Record
+from ..policy.decide import decide
+from ..policy.pod_filter import EVERY_POD, PodFilter
+from ..policy.schema import PolicyInForce
+from .loans import LoanWatch
 from .rows import Row, rank
 from .watch import PodWatch
 
 MOST_ROWS = 1000
 _TICK_S, _LOOK_EVERY_TICKS = 0.1, 50
+_LENDING_KEYS = ("node_threshold", "node_ceiling", "namespace_caps")
+_DEFAULT_THRESHOLD_PERCENT = 50
 
 
 class _Sampler:
-    def __init__(self, observer: Observer, cpus: int) -> None:
+    def __init__(self, observer: Observer, only: PodFilter) -> None:
         self._observer = observer
         self._record = Record(observer.paths)
-        self._cpus = cpus
+        self._only = only
+        self._policies = PolicyStore(observer.paths)
+        self._in_force: PolicyInForce | None = None
+        self._processes = ProcessReader(observer.paths)
+        self._loans = LoanWatch(observer.paths)
+        self._first_times = read_cpu_times(observer.paths)
+        self._first_moment = observer.clock()
+        self.cpus = self._first_times.cpus if self._first_times else os.cpu_count() or 1
+        self.busy_percent: int | None = None
+        self.is_over_threshold = False
         self._limits: dict[str, int] = {}
         self._watches: dict[str, PodWatch] = {}
         self.reader = PollingController(observer.controller)
@@ -38,13 +56,19 @@ class _Sampler:
         listing = self._observer.list_pods(replace(state, limits={**state.limits, **self._limits}))
         if listing is None:
             raise RuntimeUnavailable("no container runtime answers on this node, and it has no pods")
+        self._look_at_lending()
+        has_watch = self._observer.settings.api_server
+        metadata = LiveMetadata(self._observer.paths.live_metadata).read() if has_watch else {}
         before = self._cgroups()
         ended, self._watches = self._watches, {}
         for pod in listing.pods:
-            watch = ended.pop(pod.uid) if pod.uid in ended else PodWatch(self._cpus)
+            if not self._only.admits(pod.namespace, pod.name):
+                continue
+            watch = ended.pop(pod.uid, None) or PodWatch(self.cpus, self._processes, self._loans)
             self._watches[pod.uid] = watch
-            self.rows += watch.follow(pod, self._observer.controller, state.pods.get(pod.uid))
-        self._close(ended)
+            decisions = decide(self._in_force.policy, refreshed(pod, metadata)) if self._in_force else []
+            self.rows += watch.follow(pod, self._observer.controller, state.pods.get(pod.uid), decisions)
+        self._close(ended, have_ended=True)
         self._limits = listing.limits
         if before - self._cgroups():
             self.reader.close_files()
@@ -54,10 +78,43 @@ class _Sampler:
             watch.read(self.reader, now)
 
     def finish(self) -> None:
-        self._close(self._watches)
+        self._look_at_lending()
+        self._close(self._watches, have_ended=False)
 
-    def _close(self, watches: dict[str, PodWatch]) -> None:
-        self.rows += [row for watch in watches.values() for row in watch.rows()]
+    @property
+    def threshold_percent(self) -> float:
+        return self._in_force.policy.node_threshold_percent if self._in_force else _DEFAULT_THRESHOLD_PERCENT
+
+    def lending_keys(self) -> dict[str, Any] | None:
+        """As the policy in force has them; None on a node without one."""
+        if self._in_force is None:
+            return None
+        document = decode_json(self._in_force.data)
+        return {key: document[key] for key in _LENDING_KEYS if key in document}
+
+    def _look_at_lending(self) -> None:
+        observer = self._observer
+        with contextlib.suppress(BadInput):
+            self._in_force = self._policies.load()
+        self._loans.read()
+        first, last = self._first_times, read_cpu_times(observer.paths)
+        seconds = observer.clock() - self._first_moment
+        if first and last and last.total > first.total and seconds > 0:
+            busy = (last.busy - first.busy) / (last.total - first.total)
+            self.busy_percent = round(100 * busy)
+            # As the agent does, we leave out what was borrowed.
+            self.is_over_threshold = (
+                100 * (busy - self._loans.borrowed_s / seconds / self.cpus) > self.threshold_percent
+            )
+        if observer.paths.is_disabled() or observer.paths.is_lending_disabled():
+            self._loans.node_refusal = "disabled"
+        elif not observer.agent_is_running():
+            self._loans.node_refusal = "no_agent"
+        else:
+            self._loans.node_refusal = "node_busy" if self.is_over_threshold else None
+
+    def _close(self, watches: dict[str, PodWatch], have_ended: bool) -> None:
+        self.rows += [row for watch in watches.values() for row in watch.rows(have_ended)]
         self.rows.sort(key=rank)
         self.omitted += len(self.rows[MOST_ROWS:])
         del self.rows[MOST_ROWS:]
@@ -71,11 +128,11 @@ def sample_node(
     seconds: int,
     progress: Callable[[float], None] = lambda _elapsed: None,
     sleep: Callable[[float], None] = time.sleep,
+    *,
+    only: PodFilter = EVERY_POD,
 ) -> dict[str, Any]:
     _allow_many_open_files()
-    cpu_before = read_cpu_times(observer.paths)
-    cpus = cpu_before.cpus if cpu_before else os.cpu_count() or 1
-    sampler = _Sampler(observer, cpus)
+    sampler = _Sampler(observer, only)
     sampler.look()
     warnings, started_at, start = [], time.time(), observer.clock()
     last_tick, tick, readings, next_look = round(seconds / _TICK_S), 0, 0, _LOOK_EVERY_TICKS
@@ -100,13 +157,19 @@ def sample_node(
         warnings.append(f"only {readings} of {last_tick} readings were on time, so spikes look larger")
     if sampler.omitted:
         warnings.append(f"the {sampler.omitted} least throttled containers are left out")
+    if observer.paths.is_disabled():
+        warnings.append("cpuburst is disabled here, so no rule has any effect until `cpuburst enable`")
     features = observer.controller.features()
     return {
         "hostname": read_text(observer.paths.at("/proc/sys/kernel/hostname")),
         "started_at": round(started_at),
         "seconds": seconds,
-        "cpus": cpus,
-        "busy_percent": _busy_percent(cpu_before, read_cpu_times(observer.paths)),
+        "cpus": sampler.cpus,
+        "busy_percent": sampler.busy_percent,
+        "node_threshold_percent": sampler.threshold_percent,
+        "over_node_threshold": sampler.is_over_threshold,
+        "lending_keys": sampler.lending_keys(),
+        "filter": str(only) or None,
         "kernel_has_burst": features[1] if features else None,
         "warnings": warnings,
         "containers": sampler.rows,
@@ -118,9 +181,3 @@ def _allow_many_open_files() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with contextlib.suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
-
-
-def _busy_percent(before: CpuTimes | None, after: CpuTimes | None) -> int | None:
-    if not before or not after or after.total <= before.total:
-        return None
-    return round(100 * (after.busy - before.busy) / (after.total - before.total))

@@ -37,6 +37,11 @@ class Progress:
 def advice_text(report: dict[str, Any]) -> str:
     rows = [row for row in report["containers"] if row["verdict"] != "fine" or row["reason"] == "helped"]
     sections = [f"Warning: {warning}" for warning in report["warnings"]]
+    if report["over_node_threshold"] and any(row["verdict"] == "scaling" for row in rows):
+        sections.append(
+            f"Warning: this node was {report['busy_percent']}% busy, and no max_quota has any effect "
+            f"above its node_threshold of {report['node_threshold_percent']:g}%"
+        )
     if rows:
         header = ["NAMESPACE", "POD", "CONTAINER", "LIMIT", "MEAN", "THROTTLED", "POD THROTTLED", "ADVICE"]
         sections.append(table(header, [_cells(row) for row in rows]))
@@ -51,7 +56,9 @@ def advice_text(report: dict[str, Any]) -> str:
     )
     if fine:
         sections.append("Nothing to do: " + ", ".join(f"{count} {why}" for why, count in fine.most_common()))
-    return "\n\n".join(sections) or "No containers."
+    return "\n\n".join(sections) or (
+        f"No container of {report['filter']} ran on this node." if report["filter"] else "No containers."
+    )
 
 
 def _cells(row: Row) -> list[object]:

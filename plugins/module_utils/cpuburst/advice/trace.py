@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,14 @@ class Step(NamedTuple):
     slots: int
     periods: int
     time_us: int
+
+
+class Earlier(NamedTuple):
+    """What the cgroup had counted before our first reading."""
+
+    periods: int = 0  # Throttled ones.
+    waited_us: int = 0
+    used_us: int = 0
 
 
 class Trace:
@@ -34,6 +43,7 @@ class Trace:
         self.peak_throttled_us = 0.0
         self.bursts: int | None = None
         self.latest = Step(0, 0, 0)
+        self.earlier = Earlier()
         self._started = 0.0
         self._previous: Sequence[Counters] = ()
         self._was_throttled: list[bool] = []
@@ -51,11 +61,31 @@ class Trace:
         """Both levels often throttle the same work, so their counts are not added."""
         return min(max(self.throttled_periods, self.pod_throttled_periods), self.periods)
 
+    @property
+    def waited_us(self) -> int:
+        return max(self.throttled_us, self.pod_throttled_us)
+
+    def after(self, slots: int) -> Trace:
+        """Without its first slots. Throttling is counted only in all, so it is split like the held slots."""
+        rest = copy.copy(self)
+        rest.used_us, rest.held = self.used_us[slots:], self.held[slots:]
+        if slots:
+            share = sum(rest.held) / max(sum(self.held), 1)
+            rest.throttled_periods = round(self.throttled_periods * share)
+            rest.pod_throttled_periods = round(self.pod_throttled_periods * share)
+            rest.throttled_us = round(self.throttled_us * share)
+            rest.pod_throttled_us = round(self.pod_throttled_us * share)
+        return rest
+
     def add(self, now: float, levels: Sequence[Counters]) -> None:
         """Takes a reading of each cgroup that holds the quota, outermost first."""
         self.skip()
         if not self._previous:
             self._started, self._previous, self._was_throttled = now, levels, [False] * len(levels)
+            self.earlier = max(
+                Earlier(level.throttled_periods or 0, level.throttled_us or 0, level.usage_us or 0)
+                for level in levels
+            )
             return
         # A late reading is spread over the slots that it covers.
         slots = round((now - self._started) * 1e6 / self.slot_us) - len(self.used_us)

@@ -9,10 +9,15 @@ from ..core.observation import Bandwidth
 from ..core.state import PodState
 from ..core.targets import base_quota
 from ..node.cgroup.controller import CpuController
+from ..node.host.container_processes import ProcessReader
+from ..policy.decide import Decision
 from ..policy.pods import Container, Pod
-from .classify import VERDICTS, Advice, Setting, classify
+from .classify import classify
+from .loans import LoanWatch
 from .rows import Row, container_row
+from .start import YOUNG_S
 from .trace import Trace
+from .verdict import VERDICTS, Advice, Setting
 
 # A container that used less than this share of its quota did not use up its pod's.
 _BUSY_LOAD = 0.5
@@ -25,7 +30,10 @@ class _Watched:
         self.trace = Trace(period_us or DEFAULT_PERIOD_US)
         self.burst_us: int | None = None
         self.highest_quota_us = 0
-        self.max_quota_percent: float = 100
+        self.decision: Decision | None = None
+        self.language: str | None = None
+        self.age_s: float | None = None
+        self.has_ended = False
 
     def read(self, reader: CpuController, now: float) -> None:
         levels = [counters for cgroup in self.cgroups if (counters := reader.counters(cgroup))]
@@ -33,6 +41,15 @@ class _Watched:
             self.trace.add(now, levels)
         else:
             self.trace.skip()
+        self.has_ended = not levels
+
+    def identify(self, processes: ProcessReader, mount: str, is_new: bool) -> None:
+        """Again while it is young, as an entrypoint script comes before the program."""
+        if not self.trace.periods or (self.age_s is not None and self.age_s + self.trace.seconds <= YOUNG_S):
+            found = processes.describe(f"{mount}/{each}" for each in self.cgroups)
+            self.language = found.language or self.language
+            if is_new:
+                self.age_s = found.age_s
 
     def note(self, live: Bandwidth | None) -> None:
         if live:
@@ -41,7 +58,9 @@ class _Watched:
 
 
 class PodWatch:
-    def __init__(self, node_cpus: int) -> None:
+    def __init__(self, node_cpus: int, processes: ProcessReader, loans: LoanWatch) -> None:
+        self._loans = loans
+        self._processes = processes
         self._node_cpus = node_cpus
         self._whole = _Watched((), None, None)
         self._containers: dict[str, tuple[Pod, Container, _Watched]] = {}
@@ -52,12 +71,14 @@ class PodWatch:
         parts = [self._whole, *(watched for _pod, _container, watched in self._containers.values())]
         return {cgroup for part in parts for cgroup in part.cgroups}
 
-    def follow(self, pod: Pod, controller: CpuController, state: PodState | None) -> list[Row]:
+    def follow(
+        self, pod: Pod, controller: CpuController, state: PodState | None, decisions: Sequence[Decision]
+    ) -> list[Row]:
         """Takes in a new look at the pod, and gives the rows of the containers that have ended."""
         present = {container.id or "": container for container in pod.containers}
-        ended = [self._row(key) for key in self._containers if key not in present]
+        ended = [self._row(key, has_ended=True) for key in self._containers if key not in present]
         known, self._containers = self._containers, {}
-        grants = state.grants if state else {}
+        decided = {decision.container.id: decision for decision in decisions}
         for key, container in present.items():
             watched = known[key][2] if key in known else None
             # What a container did under another limit says little about this one.
@@ -67,7 +88,9 @@ class PodWatch:
                 container = known[key][1]  # It is on its way out, and its cgroup went first.
             if watched.cgroups:
                 watched.note(controller.bandwidth(watched.cgroups[-1]))
-            watched.max_quota_percent = grants[key].max_quota_percent if key in grants else 100
+                watched.identify(self._processes, controller.mount, is_new=key not in known)
+            if container in pod.containers:
+                watched.decision = decided.get(key)
             self._containers[key] = (pod, container, watched)
 
         if pod.cgroup and (live := controller.bandwidth(pod.cgroup)):
@@ -93,28 +116,36 @@ class PodWatch:
                 if load and load >= enough:
                     part.trace.share_throttling(self._whole.trace)
 
-    def rows(self) -> Iterator[Row]:
-        return map(self._row, self._containers)
+    def rows(self, have_ended: bool) -> Iterator[Row]:
+        return (self._row(key, have_ended) for key in self._containers)
 
-    def _row(self, key: str) -> Row:
+    def _row(self, key: str, has_ended: bool) -> Row:
         pod, container, own = self._containers[key]
+        own.has_ended |= has_ended
         level, judged = "container", own
         if own.limit_us:
-            advice = classify(own.trace, self._setting(own, container, own))
+            advice = classify(own.trace, self._setting(own, pod, container, own))
         else:
             advice = Advice("fine", "too_little_data" if container.obstacle else "no_limit")
         # A pod-level limit, or a sandboxed runtime's, can be tighter than any container's.
         suffers = own.trace.pod_throttled_periods or not own.limit_us
         if self._whole.limit_us and not self._limits_add_up and suffers:
-            of_pod = classify(self._whole.trace, self._setting(self._whole, container, own))
+            of_pod = classify(self._whole.trace, self._setting(self._whole, pod, container, own))
             is_as_bad = VERDICTS.index(of_pod.verdict) <= VERDICTS.index(advice.verdict)
             if not own.limit_us or (is_as_bad and of_pod.verdict != "fine"):
                 level, judged, advice = "pod", self._whole, of_pod
-        return container_row(pod, container, advice, level, judged.trace, judged.limit_us, own.burst_us)
+        return container_row(
+            pod, container, advice, level, judged.trace, judged.limit_us, own.burst_us, own.language
+        )
 
-    def _setting(self, judged: _Watched, container: Container, own: _Watched) -> Setting:
+    def _setting(self, judged: _Watched, pod: Pod, container: Container, own: _Watched) -> Setting:
         burst = own.burst_us or 0
         pod_has_its_share = (self._whole.burst_us or 0) >= min(burst, self._whole.limit_us)
+        loans = self._loans.of(pod.uid, container.name).on_terms(own.decision)
+        # An agent of an earlier release keeps no accounts, but its loans show in the quota.
+        if judged.highest_quota_us > judged.limit_us * 1.1:
+            raised_by = (judged.highest_quota_us - judged.limit_us) / judged.trace.period_us
+            loans = loans._replace(largest_cpus=max(loans.largest_cpus, raised_by))
         return Setting(
             limit_us=judged.limit_us,
             node_cpus=self._node_cpus,
@@ -122,6 +153,8 @@ class PodWatch:
             can_scale=bool(own.limit_us) and container.limit_from_runtime,
             burst_us=burst,
             has_full_burst=burst >= own.limit_us * 0.99 and pod_has_its_share,
-            highest_quota_us=judged.highest_quota_us,
-            max_quota_percent=own.max_quota_percent,
+            loans=loans,
+            language=own.language,
+            age_s=judged.age_s,
+            has_ended=own.has_ended,
         )

@@ -10,7 +10,12 @@ _WHY = {
     "more_burst": "it has burst, but not all of it, or not on its pod",
     "long_spikes": "its spikes are too large or too close together for burst",
     "no_kernel_burst": "this kernel has no burst",
-    "not_lent": "its max_quota is enough, but came late or not at all: check node_threshold and quota_budget",
+    "not_lent": "the loan that its max_quota allows came late or not at all, and the agent gave no reason",
+    "slow_start": "it was throttled while it started, and hardly since",
+    "likely_slow_start": "it was throttled before we sampled and is not now, most likely while it started",
+    "boost_too_short": "it was still throttled when its start-up boost ended",
+    "self_capped": "it uses all of its limit unthrottled, as Go runs no more threads than its quota has CPUs",
+    "throttled_earlier": "it was throttled before we sampled, and is not now",
     "saturated": "it uses nearly all its quota for long stretches, so there is nothing to bank",
     "borrowing": "it lives on a raised quota, which a busy node takes back",
     "cannot_scale": "burst cannot fix it, and its runtime allows no quota scaling",
@@ -22,24 +27,74 @@ _WHY = {
     "too_little_data": "there is too little data to tell",
 }
 
+# Why a loan did not come, and what to do about it.
+_REFUSALS = {
+    "node_busy": (
+        "the node was too busy to lend",
+        "move load off the node, or raise node_threshold and node_ceiling",
+    ),
+    "budget_spent": ("its quota_budget was spent", "raise its quota_budget"),
+    "cap": ("its namespace had borrowed all that namespace_caps allows", "raise its namespace's cap"),
+    "priority": ("the idle CPU went to containers of a higher priority", "raise its priority"),
+    "resize": ("its pod was being resized, and nothing is lent then", "sample again after the resize"),
+    "disabled": ("lending is switched off on its node", "run `cpuburst enable`"),
+    "cannot_raise": ("its quota could not be raised", "see the findings in `cpuburst status`"),
+    "no_agent": ("the agent, which does the lending, is not running", "start cpuburst-agent.service"),
+}
+_LANGUAGES = {
+    "jvm": "a JVM",
+    "dotnet": ".NET",
+    "nodejs": "Node.js",
+    "go": "Go that ignores its quota",
+    "go-1.25": "Go 1.25 or later",
+    "go-automaxprocs": "Go with automaxprocs",
+}
+
 
 def action(row: Mapping[str, Any]) -> str:
     if row["verdict"] == "limit":
         whose = "the pod's limit" if row["level"] == "pod" else "the limit"
         return f"raise {whose} to {row['suggested_limit_millicores']}m"
+    if row["reason"] in _REFUSALS:
+        return _REFUSALS[row["reason"]][1]
+    if row["reason"] == "not_lent":
+        return f"keep max_quota {row['max_quota_percent']:g}%, and sample again"
+    steps = ["give it burst"] if row["verdict"] == "burst" else []
     if row["verdict"] == "scaling":
-        return f"scale quota, max_quota {row['max_quota_percent']:g}%"
-    return "give it burst" if row["verdict"] == "burst" else "nothing to do"
+        lend_by = f", lend_by {row['lend_by']}" if row["lend_by"] else ""
+        steps.append(f"scale quota, max_quota {row['max_quota_percent']:g}%{lend_by}")
+    if row["verdict"] != "fine" and row["start_throttled_s"] and row["startup_quota_percent"]:
+        steps.append(
+            f"boost its start, startup_quota {row['startup_quota_percent']:g}% for {row['startup_s']:g}s"
+        )
+    return "; ".join(steps) or "nothing to do"
 
 
 def why(row: Mapping[str, Any]) -> str:
-    return _WHY[row["reason"]]
+    if row["reason"] in _REFUSALS:
+        return f"its rule allows a loan, but {_REFUSALS[row['reason']][0]}"
+    text = _WHY[row["reason"]]
+    if row["refused"] in _REFUSALS:
+        text += f"; it was also refused a loan, as {_REFUSALS[row['refused']][0]}"
+    if row["may_be_starting"]:
+        text += "; but it is young and may still be starting, so sample again before you raise its limit"
+    return text
 
 
 def figures(row: Mapping[str, Any]) -> str:
     """For a throttled container; empty for any other."""
-    if not row["spikes"]:
-        return ""
+    parts = [_spikes(row)] if row["spikes"] else []
+    if row["start_throttled_s"]:
+        when = (
+            f"its first {row['start_length_s']} s" if row["start_length_s"] else "the time before we sampled"
+        )
+        parts.append(f"throttled for {row['start_throttled_s']} s of {when}")
+    if parts and row["language"]:
+        parts.append(f"it runs {_LANGUAGES[row['language']]}")
+    return "; ".join(parts)
+
+
+def _spikes(row: Mapping[str, Any]) -> str:
     text = (
         f"throttled in {row['throttled_periods']} of {row['periods']} periods, "
         f"its pod in {row['pod_throttled_periods']}; for up to {row['longest_throttled_s']:g} s on end"

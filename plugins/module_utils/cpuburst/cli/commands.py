@@ -127,9 +127,11 @@ def advise(options: Namespace) -> int:
     from ..advice.duration import parse_duration
     from ..advice.sampler import sample_node
     from ..advice.terminal import Progress, advice_text
+    from ..policy.pod_filter import parse_pod_filter
 
     seconds = parse_duration(options.duration, "--duration")
-    report = sample_node(_reconciler(options).observer, seconds, Progress(seconds, sys.stderr))
+    only = parse_pod_filter(options.namespace, options.pod)
+    report = sample_node(_reconciler(options).observer, seconds, Progress(seconds, sys.stderr), only=only)
     _show(options, report, lambda: advice_text(report))
     return 0
 

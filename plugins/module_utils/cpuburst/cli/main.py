@@ -23,7 +23,7 @@ _COMMANDS = {
     "status": (commands.status, "show each container's rule, burst and throttling"),
     "why": (commands.why, "watch one pod, and say why it is throttled and what to change"),
     "explain": (commands.explain, "decide offline for the pods in `kubectl get pods -o json`"),
-    "advise": (commands.advise, "sample the node, and say who needs burst, quota scaling or a higher limit"),
+    "advise": (commands.advise, "sample the node, and say who needs burst, a loan of CPU or a higher limit"),
     "disable": (commands.disable, "undo everything now, and stay off until `enable`"),
     "enable": (commands.enable, "switch on again, and apply"),
     "release": (commands.release, "take back every raised quota; run when the agent stops"),
@@ -62,7 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     parsers["validate"].add_argument(
         "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
     )
-    for name in ("status", "plan"):
+    for name in ("status", "plan", "advise"):
         parsers[name].add_argument("-n", "--namespace", metavar="NAME", help="show only this namespace")
         parsers[name].add_argument("--pod", metavar="NAMESPACE/NAME", help="show only this pod")
     parsers["why"].add_argument("pod", metavar="NAMESPACE/NAME")

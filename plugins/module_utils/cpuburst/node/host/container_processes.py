@@ -1,0 +1,96 @@
+"""How old a container is and which language runtime it runs, from its processes in /proc.
+
+Command lines, environments and memory can hold secrets, and are never read. Nothing that a tenant has named
+leaves this file: the answer is a number and one of a few fixed words.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ...base.files import read_text
+from ...base.paths import NodePaths
+from .go_binary import go_language
+
+_MOST_PROCESSES, _MOST_THREADS = 32, 128
+_PROGRAM_TIMEOUT_S = 0.5
+_BY_PROGRAM = {"java": "jvm", "dotnet": "dotnet", "node": "nodejs", "nodejs": "nodejs"}
+# For a launcher with a name of its own.
+_BY_THREAD = {"VM Thread": "jvm", ".NET Finalizer": "dotnet"}
+
+
+class Processes(NamedTuple):
+    age_s: float | None = None  # Of the oldest.
+    language: str | None = None  # Of the one that has used most CPU, so not of a shell or an init.
+
+
+class _Process(NamedTuple):
+    used_ticks: int
+    started_tick: int
+    folder: str
+
+
+class ProcessReader:
+    def __init__(self, paths: NodePaths) -> None:
+        self._paths = paths
+        self._reading: threading.Thread | None = None
+
+    def describe(self, cgroup_folders: Iterable[str]) -> Processes:
+        pids = (pid for folder in cgroup_folders for pid in _pids(folder))
+        found = [each for pid in itertools.islice(pids, _MOST_PROCESSES) if (each := self._process(pid))]
+        uptime = read_text(self._paths.at("/proc/uptime")).split()
+        if not found or not uptime:
+            return Processes()
+        started_s = min(each.started_tick for each in found) / os.sysconf("SC_CLK_TCK")
+        busiest = max(found).folder
+        language = _by_name(busiest) or self._by_program(busiest)
+        return Processes(max(float(uptime[0]) - started_s, 0), language)
+
+    def _process(self, pid: str) -> _Process | None:
+        folder = self._paths.at(f"/proc/{pid}")
+        # The name, in brackets, can hold anything.
+        fields = read_text(folder + "/stat").rpartition(")")[2].split()
+        return _Process(int(fields[11]) + int(fields[12]), int(fields[19]), folder) if fields else None
+
+    def _by_program(self, folder: str) -> str | None:
+        """In a thread, and one at a time: the file can lie on a mount that never answers."""
+        if self._reading and self._reading.is_alive():
+            return None
+        answer: list[str | None] = [None]
+
+        def read() -> None:
+            with contextlib.suppress(OSError), open(folder + "/exe", "rb", buffering=0) as program:
+                answer[0] = go_language(program.fileno())
+
+        self._reading = threading.Thread(target=read, daemon=True)
+        self._reading.start()
+        self._reading.join(_PROGRAM_TIMEOUT_S)
+        return answer[0]
+
+
+def _pids(cgroup_folder: str) -> list[str]:
+    try:
+        with open(cgroup_folder + "/cgroup.procs", encoding="ascii") as file:
+            return [line.strip() for line in itertools.islice(file, _MOST_PROCESSES)]
+    except OSError:
+        return []
+
+
+def _by_name(folder: str) -> str | None:
+    try:
+        program = os.path.basename(os.readlink(folder + "/exe"))
+    except OSError:
+        # That link takes CAP_SYS_PTRACE, which the names of processes and threads do not.
+        program = read_text(folder + "/comm")
+    if program in _BY_PROGRAM:
+        return _BY_PROGRAM[program]
+    with contextlib.suppress(OSError), os.scandir(folder + "/task") as threads:
+        for thread in itertools.islice(threads, _MOST_THREADS):
+            if language := _BY_THREAD.get(read_text(thread.path + "/comm")):
+                return language
+    return None
