@@ -5,11 +5,18 @@ from pathlib import Path
 
 import pytest
 import yaml
+from cpuburst.engine import undo
 from cpuburst.status import metrics
+from cpuburst.status.why_text import CAUSES
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"
 DOC = SHIPPED.parent / "docs" / "monitoring.md"
+PANELS = json.loads((SHIPPED / "dashboard.json").read_text())["panels"]
+
+
+def filled_in(query):
+    return query.replace("$__range", "1d").replace("$instance", ".*").replace("$namespace", "default")
 
 
 def promtool(*arguments, stdin=""):
@@ -44,8 +51,148 @@ def test_outcomes_and_pod_level_throttling(rig, web):
     assert (seen['containers{reason="matched"}'], seen['containers{reason="no_rule"}']) == (1, 1)
     assert seen['pod_periods_total{pod_namespace="prod",pod_name="web"}'] == 2
     assert seen['pod_throttled_periods_total{pod_namespace="prod",pod_name="web"}'] == 1
-    assert not any("other" in name for name in seen)
     assert (seen['mode{mode="enforce"}'], seen['mode{mode="disabled"}'], seen["policy_valid"]) == (1, 0, 1)
+
+
+def of(seen, pod):
+    """The pod's series, without the labels that name it."""
+    names = rf'pod_namespace="\w+",pod_name="{pod}",?'
+    return {
+        re.sub(names, "", name).replace("{}", ""): value
+        for name, value in seen.items()
+        if re.search(names, name)
+    }
+
+
+def test_a_developer_sees_what_a_pod_gets_and_why_it_is_throttled(each_rig):
+    rig = each_rig
+    rig.set_policy({"name": 'a "rule"\\', "match": {"pods": "web"}, "burst": "50%", "max_quota": "200%"})
+    web, other = rig.add_pod("web"), rig.add_pod("other")
+    rig.apply()
+    exported(rig)
+    rig.run(30)
+    rig.kernel.account(web["app"].cgroup, 40_000, throttled=True)
+    rig.kernel.account(other.cgroup, 40_000, throttled=True)
+    text = exported(rig)
+    promtool("check", "metrics", stdin=text)
+    assert {
+        r'container_info{container_name="app",rule="a \"rule\"\\",reason="matched"}': 1,
+        'container_limit_cpus{container_name="app"}': 0.4,
+        'container_burst_seconds{container_name="app"}': 0.02,
+        'container_max_quota_cpus{container_name="app"}': 0.8,
+        'container_periods_total{container_name="app"}': 1,
+        'container_throttled_periods_total{container_name="app"}': 1,
+        'container_throttled{container_name="app",cause="agent_not_running"}': 1,
+        "pod_burst_seconds": 0.02,
+        "pod_throttled_periods_total": 0,
+    }.items() <= of(samples(text), "web").items()
+    assert {
+        'container_info{container_name="app",reason="no_rule"}': 1,
+        'container_throttled_periods_total{container_name="app"}': 0,
+        'container_throttled{container_name="app",cause="no_rule"}': 1,
+        "pod_throttled_periods_total": 1,
+    }.items() <= of(samples(text), "other").items()
+
+
+def test_a_cause_outlasts_passes_in_quick_succession_but_not_the_throttling(rig, web):
+    def has_cause(seconds_later):
+        rig.run(seconds_later)
+        return "cause=" in exported(rig)
+
+    rig.kernel.account(web.cgroup, 40_000, throttled=True)
+    assert not has_cause(0)
+    rig.kernel.account(web.cgroup, 40_000, throttled=True)
+    assert [has_cause(seconds) for seconds in (30, 0, 1, 1, 30)] == [True, True, True, True, False]
+
+
+@pytest.mark.parametrize("text", ["", "{}", '[[1, {"a": ["x", 1, 1, 1, 1]}]]', '[["x", {}]]', "[[1e9, {}]]"])
+def test_damaged_readings_stop_no_export(rig, web, text):
+    rig.write("run/cpuburst/readings.json", text)
+    assert "container_info{" in exported(rig)
+
+
+def test_the_brake_on_lending_shows(rig, web):
+    assert samples(exported(rig))["lending_disabled"] == 0
+    undo.disable_lending(rig.process())
+    assert samples(exported(rig))["lending_disabled"] == 1
+
+
+def scrape(rig, times):
+    """Every 30 s, of which only the last is played."""
+    scrapes = []
+    for _ in range(times):
+        scrapes.append(samples(exported(rig)))
+        rig.now += 29
+        rig.run(1)
+    return scrapes
+
+
+def evaluate(scrapes, checks, folder):
+    series = [
+        {"series": f"cpuburst_{name}", "values": " ".join(str(each.get(name, "_")) for each in scrapes)}
+        for name in {name for each in scrapes for name in each}
+    ]
+    case = {"interval": "30s", "input_series": series, "promql_expr_test": checks}
+    (folder / "case.yml").write_text(yaml.safe_dump({"evaluation_interval": "1m", "tests": [case]}))
+    promtool("test", "rules", folder / "case.yml")
+
+
+def test_the_dashboard_charges_back_pods_that_are_long_gone(rig, tmp_path):
+    """All borrowing is over before Prometheus first sees the pods."""
+    rig.set_policy({"max_quota": "300%", "quota_budget": "20s"})
+    job, web = rig.add_pod("job", namespace="batch"), rig.add_pod("web", {"init": 400, "app": 400})
+    rig.start_agent()
+    rig.run(1.5)
+    borrowers = [job["app"], web["init"], web["app"]]
+    rig.demand.update({each.id: 2 for each in borrowers})
+    rig.run(25)
+    by_job, *by_web = (rig.used_us[each.id] / 1e6 - 25 * 0.4 for each in borrowers)
+    assert by_job > 15
+    rig.demand.clear()
+    rig.run(1.1)
+    rig.remove_pod(job)
+    rig.stop(web, "init")
+    rig.apply()
+    scrapes = scrape(rig, 26)
+    assert not any("batch" in name for name in scrapes[-1])
+
+    def expect(title, number, values):
+        query = next(panel for panel in PANELS if panel["title"] == title)["targets"][number]["expr"]
+        # increase() extends a series by half a scrape, and these have 20 or more.
+        wanted = [
+            {"labels": labels, "value": round(value * (1 + 0.5 / 20))} for labels, value in values.items()
+        ]
+        return {"expr": filled_in(query), "eval_time": "23h", "exp_samples": wanted}
+
+    batch, default = '{pod_namespace="batch"}', '{pod_namespace="default"}'
+    checks = [
+        expect("Chargeback by namespace", 0, {batch: by_job, default: sum(by_web)}),
+        expect("Chargeback by namespace", 1, {batch: 5, default: 10}),
+        expect(
+            "Pods that borrowed most",
+            0,
+            {
+                '{pod_namespace="batch",pod_name="job"}': by_job,
+                '{pod_namespace="default",pod_name="web"}': sum(by_web),
+            },
+        ),
+    ]
+    evaluate(scrapes, checks, tmp_path)
+
+
+def test_every_panel_on_lending_and_namespaces_shows_a_refused_borrower(rig, tmp_path):
+    rig.set_policy({"max_quota": "300%"}, namespace_caps=[{"namespaces": "*", "cpus": 0.2}])
+    rig.demand[rig.add_pod("web")["app"].id] = 2
+    rig.start_agent()
+    rig.run(2)
+    first = next(number for number, panel in enumerate(PANELS) if panel["type"] == "row")
+    queries = [target["expr"] for panel in PANELS[first:] for target in panel.get("targets", ())]
+    assert len(queries) > 10
+    found = [{"labels": "{}", "value": 1}]
+    checks = [
+        {"expr": f"group({filled_in(query)})", "eval_time": "3m", "exp_samples": found} for query in queries
+    ]
+    evaluate(scrape(rig, 7), checks, tmp_path)
 
 
 def test_raised_quotas_and_failing_writes_are_counted(rig, web):
@@ -87,7 +234,38 @@ def test_series_are_bounded(rig, web, monkeypatch):
     rig.apply()
     seen = samples(exported(rig))
     assert len([name for name in seen if name.startswith("pod_periods_total")]) == 3
-    assert seen["pods_omitted"] == 3
+    assert (seen["pods_omitted"], of(seen, "other")) == (4, {})
+
+
+def test_a_node_over_every_limit_has_the_series_that_the_manual_says(rig, monkeypatch):
+    rig.set_policy({"max_quota": "200%"})
+    pods = [rig.add_pod("huge", {f"c{number}": 100 for number in range(8)}, namespace="a")]
+    pods += [rig.add_pod("web", namespace=namespace) for namespace in "bcd"]
+    rig.start_agent()
+    exported(rig)
+    rig.run(2)
+    for pod in pods:
+        rig.kernel.account(pod.cgroup, 10_000, throttled=True)
+    counts = []
+    for most in (2, 3):
+        monkeypatch.setattr(metrics, "MAX_PODS", most)
+        counts.append(len(seen := samples(exported(rig))))
+    assert [seen[f"{kind}_omitted"] for kind in ("pods", "containers", "borrowers")] == [1, 5, 2]
+    assert len([name for name in seen if name.startswith("container_info") and '"web"' in name]) == 2
+    monkeypatch.undo()
+    most_series = counts[1] + (counts[1] - counts[0]) * (metrics.MAX_PODS - 3)
+    assert f"fewer than {round(most_series + 50, -2):,} series" in DOC.read_text()
+
+
+def test_the_dashboard_explains_each_cause_as_why_does():
+    panel = next(panel for panel in PANELS if panel["title"].startswith("Throttled in the last"))
+    shown = panel["fieldConfig"]["overrides"][0]["properties"][0]["value"][0]["options"]
+    words = {"source": "its rule or annotation", "key": "max_quota or startup_quota"}
+    assert {cause: mapping["text"] for cause, mapping in shown.items()} == {
+        cause: "{}. {}.".format(*texts).format(**words)
+        for cause, texts in CAUSES.items()
+        if cause not in ("not_throttled", "not_measured")
+    }
 
 
 def test_alerts_fire_when_they_should_and_not_before():
@@ -95,8 +273,7 @@ def test_alerts_fire_when_they_should_and_not_before():
 
 
 def test_the_dashboards_queries_parse(tmp_path):
-    panels = json.loads((SHIPPED / "dashboard.json").read_text())["panels"]
-    queries = [target["expr"] for panel in panels for target in panel["targets"]]
+    queries = [filled_in(target["expr"]) for panel in PANELS for target in panel.get("targets", ())]
     assert len(queries) > 10
     rules = [{"record": f"query:n{n}", "expr": query} for n, query in enumerate(queries)]
     (tmp_path / "rules.yml").write_text(yaml.safe_dump({"groups": [{"name": "panels", "rules": rules}]}))

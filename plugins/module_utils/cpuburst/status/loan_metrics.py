@@ -1,0 +1,73 @@
+"""The ledger as series, from which borrowing can be charged back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..core.lending.accounts import Account, Ledger, sums_by_owner
+from ..core.lending.lender import REFUSALS
+from .exposition import Family, one
+
+# Prometheus's increase() does not count the value with which a series begins, and that can be a whole
+# start-up boost. So new counters show 0 until any usual scrape has seen them.
+_SHOW_ZERO_FOR_S = 120
+
+
+def loan_families(ledger: Ledger, now: float, most: int) -> list[Family]:
+    sums = sums_by_owner(ledger)
+    # The oldest first, so that series do not come and go with others.
+    shown = [
+        (owner, _as_shown(sums[owner], now)) for owner in sorted(sums, key=lambda each: sums[each].opened_at)
+    ]
+    namespaces = [({"pod_namespace": owner}, each) for owner, each in shown if "/" not in owner]
+    pods = [
+        ({"pod_namespace": each.namespace, "pod_name": each.pod}, each)
+        for owner, each in shown
+        if "/" in owner
+    ]
+    omitted = len(namespaces[most:]) + len(pods[most:])
+    return [
+        ("borrowers_omitted", "Namespaces and pods whose loans have no series.", one(omitted)),
+        *_of_namespaces(namespaces[:most]),
+        *_of_pods(pods[:most]),
+    ]
+
+
+def _as_shown(account: Account, now: float) -> Account:
+    is_new = now - account.opened_at < _SHOW_ZERO_FOR_S
+    return replace(account, borrowed_s=0, refused_s={}) if is_new else account
+
+
+def _of_namespaces(namespaces: list[tuple[dict[str, str], Account]]) -> list[Family]:
+    return [
+        (
+            "namespace_borrowed_cpu_seconds_total",
+            "CPU time that a namespace's containers used above their limits, on loan.",
+            [(labels, each.borrowed_s) for labels, each in namespaces],
+        ),
+        (
+            "namespace_refused_seconds_total",
+            "Time for which they wanted more than they were lent.",
+            [
+                (labels | {"reason": reason}, each.refused_s.get(reason, 0))
+                for labels, each in namespaces
+                for reason in REFUSALS
+            ],
+        ),
+    ]
+
+
+def _of_pods(pods: list[tuple[dict[str, str], Account]]) -> list[Family]:
+    return [
+        ("pod_loan_cpus", "What a pod has on loan now.", [(labels, each.loan_cpus) for labels, each in pods]),
+        (
+            "pod_borrowed_cpu_seconds_total",
+            "CPU time that its containers used above their limits, on loan.",
+            [(labels, each.borrowed_s) for labels, each in pods],
+        ),
+        (
+            "pod_refused_seconds_total",
+            "Time for which they wanted more than they were lent.",
+            [(labels, sum(each.refused_s.values())) for labels, each in pods],
+        ),
+    ]
