@@ -63,3 +63,12 @@ def test_a_moved_root_is_remembered_while_kubelet_is_stopped(capsys):
     with node_of(VARIANTS["k0s moved"], running=False) as node:
         node.write("etc/cpuburst/node.json", '{"kubelet_root": "/srv/k0s/kubelet"}')
         assert preflight(node, capsys)["kubelet"]["root_dir"] == "/srv/k0s/kubelet"
+
+
+@pytest.mark.parametrize(
+    "text", ["cgroupRoot: ~", '{"cgroupRoot": null}', 'cgroupRoot: ""', "cgroupRoot:\r\n"]
+)
+def test_an_empty_value_in_kubelets_config_is_its_default(text):
+    with node_of(DEFAULTS["kubespray"]) as node:
+        node.write("etc/kubernetes/kubelet-config.yaml", text)
+        assert find_kubelet(NodePaths(str(node.root))).cgroup_root == "/"

@@ -105,4 +105,4 @@ def _key(config: str, name: str) -> str | None:
     """The last value of a scalar key in YAML or JSON; nodes have no YAML parser."""
     uncommented = re.sub(r"(?m)(^|\s)#.*$", "", config)
     values = re.findall(rf"""\b{name}["']?[ \t]*:[ \t]*["']?([^\s"',}}]*)""", uncommented)
-    return str(values[-1]) if values else None
+    return str(values[-1]) if values and values[-1] not in ("null", "~") else None
