@@ -18,7 +18,7 @@ from ...module_utils.containerd.messages import (
 from ...module_utils.containerd.refusal import Refusal
 from . import edits
 from .node import Node
-from .ownership import K3S_REMEDY
+from .ownership import RANCHER_REMEDY
 from .planning import Plan, plan_absent, plan_present, usable_release
 from .settings import Settings, load_settings
 
@@ -132,7 +132,7 @@ class _Run:
             )
         usable_release(daemon["version"])
         if daemon["config_path"] is None:
-            raise Refusal("generated-file", f"containerd's config is generated. {K3S_REMEDY}")
+            raise Refusal("generated-file", f"containerd's config is generated. {RANCHER_REMEDY}")
         return daemon, daemon["config_path"]
 
     def _refuse_unsafe_start(self, settings: Settings) -> None:

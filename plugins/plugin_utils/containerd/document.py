@@ -27,21 +27,61 @@ _TOP_LEVEL_TYPES = {
 _NRI_TYPES = {"disable": bool, "disable_connections": bool, "socket_path": str, "plugin_path": str}
 
 
+class Unparsed(Refusal):
+    """A file that is not TOML 1.0. containerd's parsers take more than that, so only it knows if it loads."""
+
+    def __init__(self, path: str, place: str, remedy: str | None = None, *, may_load: bool = False) -> None:
+        self.if_it_loads = Refusal(
+            "unsupported-layout",
+            f"the role reads TOML 1.0, which is stricter than containerd, and cannot read {place} of {path}. "
+            + (remedy or "Write that line as TOML 1.0, with one key or table header to a line."),
+        )
+        self.if_it_does_not = Refusal(
+            "invalid-toml",
+            f"{path} is not valid TOML at {place}. "
+            + (
+                remedy
+                or "Repair it before containerd next starts; a running daemon has its last good config."
+            ),
+        )
+        likelier = self.if_it_loads if may_load else self.if_it_does_not
+        super().__init__(likelier.cause, likelier.detail)
+
+
 def parse(text: str, path: str) -> Document:
     try:
         # Floats stay text, because nan is not equal to itself and edits are proved by comparing.
         return tomllib.loads(text.encode(errors="surrogateescape").decode("utf-8-sig"), parse_float=str)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise Refusal("invalid-toml", f"line {line} of {path} is not UTF-8. Save it as UTF-8.") from None
+        raise Unparsed(path, f"line {line}", "That line is not UTF-8. Save the file as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         # The parser's own message can quote the file.
-        place = re.search(r"\(at (line \d+), column \d+\)$", str(error))
-        raise Refusal(
-            "invalid-toml",
-            f"{path} is not valid TOML at {place[1] if place else 'its end'}. "
-            "Repair it before containerd next starts; a running daemon still has its last good config.",
-        ) from None
+        place = re.search(r"\(at line (\d+), column (\d+)\)$", str(error))
+        if not place:
+            raise Unparsed(path, "the end") from None
+        lines = text.removeprefix(BOM).split("\n")[: int(place[1])]
+        remedy = _remedy(str(error), lines, int(place[2]) - 1)
+        raise Unparsed(path, f"line {place[1]}", remedy, may_load=bool(remedy)) from None
+
+
+def _remedy(complaint: str, lines: list[str], column: int) -> str | None:
+    """What to change, if the last of the lines has a form that some containerd is known to load."""
+    before, after = lines[-1][:column], lines[-1][column:]
+    if complaint.startswith(("Invalid initial character for a key", "Unclosed inline table")):
+        if "{" in before and re.match(r"\s*($|#|\})", after):
+            return "Put the inline table on one line with no comma at its end, or write it as a [table]."
+    elif complaint.startswith("Unescaped") and before.endswith(("\\e", "\\x")):
+        return "Write `\\e` and `\\x` escapes as `\\u` with four digits."
+    elif complaint.startswith(("Cannot declare", "Cannot redefine namespace")):
+        # The same header twice is an error to every parser.
+        bare = [re.sub(r"""[\s"']|#.*""", "", line) for line in lines]
+        if bare[-1] not in bare[:-1]:
+            return (
+                "It adds to a table that is defined further up, which containerd 2.x rejects too. "
+                "Move all of that table's keys under one [header]."
+            )
+    return None
 
 
 def parse_config(text: str, path: str) -> Document:

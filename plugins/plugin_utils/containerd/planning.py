@@ -10,7 +10,7 @@ from ...module_utils.cpuburst.node.runtime.versions import nri_obstacle, parse_v
 from . import edits
 from .document import NRI, NRI_HEADER, depends_on_version, nri_table, parse, parse_config
 from .node import Node
-from .ownership import refuse_generated
+from .ownership import refuse_managed, refuse_rendered
 from .settings import Release, Settings, check_plugin_names, load_settings
 
 _OBSTACLES = {
@@ -52,6 +52,7 @@ def plan_present(node: Node, path: str, release: Release) -> Plan:
         return Plan("enabled-by-default", "containerd 2.x enables NRI by default.")
     _refuse_futile_edit(node, path, settings)
     edited = edits.turn_on(text, path, add_version=settings.uses_short_names)
+    refuse_managed(path, text or "", edited)
     document = settings.documents[path]
     if settings.uses_short_names:
         cause = "add-version-and-table"
@@ -118,7 +119,7 @@ def _refuse_deliberate_choices(settings: Settings) -> None:
 
 def _refuse_futile_edit(node: Node, path: str, settings: Settings) -> None:
     file = node.file(path)
-    refuse_generated(path, file["real_path"], file["text"] or "")
+    refuse_rendered(path, file["real_path"], file["text"] or "")
     document = settings.documents[path]
     if settings.uses_short_names and ("version" in document or depends_on_version(document)):
         raise Refusal(

@@ -131,14 +131,18 @@ def check_plugin_names(settings: Settings) -> None:
 
 def _check_versions(settings: Settings) -> None:
     versions = {path: doc["version"] for path, doc in settings.documents.items() if doc.get("version")}
-    highest = 3 if settings.is_2x else 2
-    if settings.release >= (2, 3, 0):
-        # From here on no import may have a higher version than the first file that gives one.
-        highest = min([4, *list(versions.values())[:1]])
+    highest = 4 if settings.release >= (2, 3, 0) else 3 if settings.is_2x else 2
+    first = next(iter(versions), "")
     for path, version in versions.items():
         if not 0 < version <= highest:
             raise Refusal(
                 "config-version-unsupported",
                 f"{path} has config version {version} where this containerd takes up to {highest}, so it "
-                "would not start. Match the file to the binary, and to the file that imports it.",
+                "would not start. Match the file to the binary.",
+            )
+        if (2, 3, 0) <= settings.release < (2, 3, 5) and version > versions[first]:
+            raise Refusal(
+                "config-version-unsupported",
+                f"the imported {path} has a higher config version than {first}, so containerd 2.3.0 to 2.3.4 "
+                "would not start. Give both the same version, or upgrade to 2.3.5.",
             )
