@@ -43,7 +43,8 @@ class ActionModule(NodeAction):
         }
         if outcome.noteworthy and not result["failed"]:
             self._display.warning(
-                f"{self.host_name}: NRI {outcome.state} ({outcome.cause}): {outcome.message}"
+                f"{self.host_name}: NRI {outcome.state} ({outcome.cause}): {outcome.message}",
+                formatted="\n" in outcome.message,  # or ansible-core 2.18 would rewrap the NodeConfig
             )
         if outcome.change and self._task.diff:
             result["diff"] = diff_of(outcome.change)

@@ -5,10 +5,11 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: containerd_nri
-short_description: Enable NRI in the containerd that kubelet uses
+short_description: Enable NRI in the containerd or CRI-O that kubelet uses
 description:
   - Does the work of the role C(cpuburst.node.containerd_nri). Needs root.
   - Edits the file that the running daemon reads, as M(cpuburst.node.containerd_nri_config) does.
+  - On k3s, RKE2, k0s and MicroK8s, and with CRI-O, writes the platform's template or a drop-in instead.
   - Where NRI cannot or should not be used, it warns and changes nothing.
 version_added: 0.1.0
 author: The cpuburst maintainers (@cpuburst)
@@ -29,11 +30,13 @@ options:
     choices: [present, absent]
     default: present
   restart:
-    description: Consent to restart containerd. A restart that goes wrong is rolled back and fails the task.
+    description:
+      - Consent to restart the runtime, which on k3s and RKE2 means their whole service.
+      - A restart that goes wrong is rolled back and fails the task.
     type: bool
     default: false
   restart_timeout:
-    description: Seconds that containerd gets to answer after a restart; at least 10.
+    description: Seconds that the runtime gets to answer after a restart; at least 10.
     type: int
     default: 120
   required:

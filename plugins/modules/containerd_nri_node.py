@@ -25,7 +25,7 @@ options:
     description: What to do.
     type: str
     required: true
-    choices: [inspect, open, read, restart, write, write_checked]
+    choices: [accepts, inspect, open, read, restart, write, write_checked]
   key:
     description: Unmasks the request and masks the reply.
     type: str

@@ -1,4 +1,4 @@
-"""Questions for the containerd binary on disk."""
+"""Questions for the runtime's binary on disk."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import os
 import shutil
 
 from . import commands
+from .messages import Daemon
 
 # sudo's PATH often lacks the folders that containerd's release archives are unpacked into.
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/bin")
@@ -18,8 +19,18 @@ def installed_version() -> str | None:
 
 def version_of(binary: str) -> str | None:
     words = (commands.output_of(binary, "--version") or "").split()
-    return words[2] if len(words) > 2 else None  # name, Go package, version, revision
+    return words[2] if len(words) > 2 else None  # "containerd PACKAGE 1.7.27", or "crio version 1.31.0"
 
 
-def accepts_config(binary: str, path: str) -> bool:
-    return commands.output_of(binary, "--config", path, "config", "dump") is not None
+def check_command(daemon: Daemon) -> list[str]:
+    """Loads the daemon's config, and starts nothing."""
+    path = str(daemon["config_path"])
+    # Both runtimes do without their default file, but not without one that they are given.
+    config = ["--config", path] if daemon["config_must_exist"] or os.path.exists(path) else []
+    if daemon["drop_ins"]:
+        return [daemon["binary"], *config, "--config-dir", daemon["drop_ins"], "config"]
+    return [daemon["binary"], *config, "config", "dump"]
+
+
+def accepts_config(daemon: Daemon) -> bool:
+    return commands.output_of(*check_command(daemon)) is not None

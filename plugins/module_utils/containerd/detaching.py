@@ -41,7 +41,7 @@ def run_detached(work: Callable[[], object]) -> Any:
         outcome = json.loads(pipe.read() or '{"crash": "it was killed"}')
     os.waitpid(child, 0)
     if "crash" in outcome:
-        raise Refusal("interrupted", f"the restart broke off ({outcome['crash']}). Check containerd.")
+        raise Refusal("interrupted", f"the restart broke off ({outcome['crash']}). Check the runtime.")
     return outcome["result"]
 
 
@@ -79,4 +79,4 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 
 
 def _busy() -> Refusal:
-    return Refusal("busy", "another run is restarting containerd. Run again when it has finished.")
+    return Refusal("busy", "another run is restarting the runtime. Run again when it has finished.")

@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import TypedDict
 
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
+CRIO = "cri-o"
+CRIO_CONFIG = "/etc/crio/crio.conf"
+CRIO_DROP_INS = "/etc/crio/crio.conf.d"
 DEFAULT_NRI_SOCKET = "/var/run/nri/nri.sock"
 DEFAULT_PLUGIN_FOLDER = "/opt/nri/plugins"
 
@@ -33,8 +36,19 @@ class Daemon(TypedDict):
     socket: str
     pid: int
     binary: str
-    config_path: str | None  # None: not a containerd whose file we can know
+    platform: str  # the distribution that this runtime is a part of
+    config_path: str | None  # None: not a runtime whose file we can know
     config_must_exist: bool
+    drop_ins: str | None  # CRI-O's folder
+    nri_off_by_flag: bool
+
+
+class Owner(TypedDict):
+    """The distribution that rewrites the runtime's config, and the template or folder that it reads."""
+
+    platform: str
+    config: str
+    source: str | None
 
 
 class Hazard(TypedDict):
@@ -45,8 +59,10 @@ class Hazard(TypedDict):
 class Inspection(TypedDict):
     daemon: Daemon | None
     runtime_problem: str
+    owner: Owner | None
     nri_listens: bool
     nri_plugins: list[str]
+    unit: str | None
     restart_hazard: Hazard | None
     snapshot: Snapshot
 
@@ -56,3 +72,4 @@ class RestartOrder(TypedDict):
     want_nri: bool
     timeout: float
     fallback: Change
+    watched: bool  # the platform restarts the runtime when the file changes

@@ -43,6 +43,7 @@ def _restart_detached(daemon: Daemon, change: Change | None, order: RestartOrder
 
 
 OPERATIONS: dict[str, Callable[..., object]] = {
+    "accepts": binary.accepts_config,
     "inspect": inspect,
     "open": _open_config,
     "read": take_snapshot,

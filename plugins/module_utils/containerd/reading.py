@@ -11,6 +11,7 @@ from .messages import ConfigFile, Snapshot
 
 MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 256
+NOT_REGULAR = "it is not a regular file"
 
 _IMPORTS = re.compile(r"""(?m)^[\ufeff \t"']*imports["' \t]*=\s*\[((?:"[^"\n]*"|'[^'\n]*'|#.*\n|[\s,])*)""")
 _STRING_OR_COMMENT = re.compile(r""""([^"\n]*)"|'([^'\n]*)'|#.*""")
@@ -33,7 +34,7 @@ def read_file(path: str) -> ConfigFile:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
-            found["problem"] = "it is not a regular file"
+            found["problem"] = NOT_REGULAR
         elif status.st_size > MAX_FILE_BYTES:
             found["problem"] = f"it is larger than {MAX_FILE_BYTES} bytes"
         else:

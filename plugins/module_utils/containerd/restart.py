@@ -1,7 +1,8 @@
-"""Changes the config of a running containerd, restarts it, checks the outcome and rolls back."""
+"""Changes the config of a running runtime, restarts it, checks the outcome and rolls back."""
 
 from __future__ import annotations
 
+import shlex
 import time
 
 from ..cpuburst.base.errors import RuntimeUnavailable
@@ -16,6 +17,8 @@ from .writing import write_change
 _POLL_SECONDS = 1
 _SETTLE_SECONDS = 5
 _ROLLBACK_ATTEMPTS = 3
+# k0s stops containerd 3 s after a change, and starts it again 5 s later.
+_WATCHER_SECONDS = 30
 
 
 class _Unhealthy(Exception):
@@ -23,10 +26,10 @@ class _Unhealthy(Exception):
 
 
 def write_checked(daemon: Daemon, change: Change) -> None:
-    """Keeps the change only if containerd's own parser takes it, as the next start may be unattended."""
+    """Keeps the change only if the runtime's own parser takes it, as the next start may be unattended."""
     write_change(change)
     try:
-        _require_accepted(daemon, change)
+        _require_accepted(daemon)
     except Refusal:
         write_change({"path": change["path"], "before": change["after"], "after": change["before"]})
         raise
@@ -35,47 +38,61 @@ def write_checked(daemon: Daemon, change: Change) -> None:
 def restart(daemon: Daemon, change: Change | None, order: RestartOrder) -> str:
     """Returns a sentence on the containers, or refuses."""
     if listener_pid(daemon["socket"]) != daemon["pid"]:
-        raise Refusal("changed-meanwhile", "something else just restarted containerd. Run again.")
+        raise Refusal("changed-meanwhile", "something else just restarted the runtime. Run again.")
     unit = restartable_unit(daemon)
     cri = Cri(daemon["socket"])
     try:
         before = cri.running_container_ids()
     except RuntimeUnavailable as error:
         raise Refusal(
-            "no-runtime", f"containerd was left alone, as it lists no containers: {error}"
+            "no-runtime", f"the runtime was left alone, as it lists no containers: {error}"
         ) from None
-    if change:
+    if change and not order["watched"]:
         write_checked(daemon, change)
     else:
-        _require_accepted(daemon, {**order["fallback"], "after": order["fallback"]["before"]})
+        _require_accepted(daemon)
+    is_restarted = bool(change and order["watched"] and _write_watched(change, cri))
     try:
-        after = _restart_and_wait(unit, cri, order["timeout"])
+        after = _restart_and_wait(unit, cri, order["timeout"], is_restarted=is_restarted)
         _require_nri_as_ordered(cri, order)
         _require_same_containers(cri, before, after)
     except _Unhealthy as symptom:
         raise _roll_back(unit, cri, order, str(symptom)) from None
-    return f"{len(before & after)} of {len(before)} containers ran through the restart."
+    restarted = daemon["name"] if is_restarted else unit.name
+    return f"{len(before & after)} of {len(before)} containers ran through the restart of {restarted}."
 
 
-def _require_accepted(daemon: Daemon, change: Change) -> None:
-    if change["after"] is not None and not binary.accepts_config(daemon["binary"], change["path"]):
+def _require_accepted(daemon: Daemon) -> None:
+    if not binary.accepts_config(daemon):
         raise Refusal(
             "config-rejected",
-            "containerd would not start, so it was not restarted and its file is as it was. "
-            f"See why with `{daemon['binary']} --config {change['path']} config dump`.",
+            f"{daemon['name']} would not start, so it was not restarted and its file is as it was. "
+            f"See why with `{shlex.join(binary.check_command(daemon))}`.",
         )
 
 
-def _restart_and_wait(unit: Unit, cri: Cri, timeout: float) -> set[str]:
+def _write_watched(change: Change, cri: Cri) -> bool:
+    """Writes a file that the platform watches. Returns whether it then began to restart the runtime."""
+    old = listener_pid(cri.socket_path)
+    write_change(change)
+    deadline = time.monotonic() + _WATCHER_SECONDS
+    while time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+        if listener_pid(cri.socket_path) != old:
+            return True
+    return False
+
+
+def _restart_and_wait(unit: Unit, cri: Cri, timeout: float, *, is_restarted: bool) -> set[str]:
     """Returns the running containers once one process has served CRI for a while."""
     cri.close()
-    if not unit.restart(timeout):
-        raise _Unhealthy("containerd did not start")
+    if not is_restarted and not unit.restart(timeout):
+        raise _Unhealthy(f"{unit.name} did not start")
     _wait_for_containers(cri, timeout)
     pid = listener_pid(cri.socket_path)
     time.sleep(_SETTLE_SECONDS)
     if listener_pid(cri.socket_path) != pid:
-        raise _Unhealthy("containerd did not stay up")
+        raise _Unhealthy("the runtime did not stay up")
     if not unit.start_dependents(timeout):
         raise _Unhealthy(f"{', '.join(unit.running_dependents)} did not start again")
     return _wait_for_containers(cri, timeout)
@@ -93,7 +110,7 @@ def _wait_for_containers(cri: Cri, timeout: float) -> set[str]:
 
 
 def _require_nri_as_ordered(cri: Cri, order: RestartOrder) -> None:
-    # containerd opens the NRI socket before CRI answers, so there is nothing to wait for.
+    # Both runtimes open the NRI socket before CRI answers, so there is nothing to wait for.
     listens = listener_pid(order["nri_socket"]) == listener_pid(cri.socket_path)
     if listens != order["want_nri"]:
         raise _Unhealthy("NRI still listened" if listens else "NRI did not listen")
@@ -113,18 +130,24 @@ def _require_same_containers(cri: Cri, before: set[str], after: set[str]) -> Non
 def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refusal:
     path = order["fallback"]["path"]
     cause, file_outcome = "rolled-back", f"{path} has its old NRI setting again"
+    is_restarted = False
     try:
-        write_change(order["fallback"])
+        if order["watched"]:
+            is_restarted = _write_watched(order["fallback"], cri)
+        else:
+            write_change(order["fallback"])
     except Refusal as refusal:
         cause, file_outcome = "rollback-failed", f"{path} could not be restored ({refusal})"
     for attempt in range(1, _ROLLBACK_ATTEMPTS + 1):
         try:
-            running = _restart_and_wait(unit, cri, order["timeout"])
+            running = _restart_and_wait(
+                unit, cri, order["timeout"], is_restarted=is_restarted and attempt == 1
+            )
         except _Unhealthy as again:
             daemon_outcome = f"THIS NODE NEEDS ATTENTION: {again} in {attempt} more attempts"
             time.sleep(_SETTLE_SECONDS)
         else:
-            daemon_outcome = f"containerd is up with {len(running)} running containers"
+            daemon_outcome = f"the runtime is up with {len(running)} running containers"
             break
     else:
         cause = "rollback-failed"

@@ -1,19 +1,22 @@
-"""containerd's systemd unit: whether restarting it is safe, and doing so."""
+"""The systemd unit that runs the runtime: whether restarting it is safe, and doing so."""
 
 from __future__ import annotations
 
 import os
+import re
+import time
 from dataclasses import dataclass
 
 from ..cpuburst.node.runtime.versions import parse_version
 from . import binary, commands
-from .daemon import services_around
-from .messages import Daemon
+from .daemon import ancestors_of, holds_containers, services_around
+from .messages import CRIO, Daemon
 from .refusal import Refusal
 
 SYSTEMD_MARK = "/run/systemd/system"
 
 _RESTARTED_ALONG = ("RequiredBy", "BoundBy", "ConsistsOf")
+_PROPERTIES = ("MainPID", "KillMode", "ExecStart", "ExecMainStartTimestampMonotonic", *_RESTARTED_ALONG)
 _HARMLESS_TO_RESTART = ("kubelet", "cpuburst")
 
 
@@ -37,8 +40,11 @@ class Unit:
 
 def restartable_unit(daemon: Daemon) -> Unit:
     """The daemon's own unit. Refuses if restarting it would do more than reload the config."""
-    name, properties = _find_unit(daemon["pid"])
-    if properties.get("KillMode") not in ("process", "none"):
+    name, properties = _find_unit(daemon)
+    # CRI-O moves each container's monitor out of its own cgroup, and so needs no KillMode.
+    if properties.get("KillMode") not in ("process", "none") and (
+        daemon["name"] != CRIO or holds_containers(name)
+    ):
         raise Refusal(
             "kill-mode",
             f"{name} has KillMode={properties.get('KillMode')}, so a restart would kill every container. "
@@ -58,27 +64,45 @@ def restartable_unit(daemon: Daemon) -> Unit:
     if on_disk is None or parse_version(on_disk) != parse_version(daemon["version"]):
         raise Refusal(
             "binary-changed",
-            f"containerd {daemon['version']} is running but {daemon['binary']} is {on_disk or 'unusable'}, "
-            "so a restart could not be taken back. Finish that upgrade first.",
+            f"{daemon['name']} {daemon['version']} is running but {daemon['binary']} is "
+            f"{on_disk or 'unusable'}, so a restart could not be taken back. Finish that upgrade first.",
         )
+    if properties["MainPID"] != str(daemon["pid"]):
+        _refuse_replaced_program(name, properties)
     return Unit(name, running)
 
 
-def _find_unit(pid: int) -> tuple[str, dict[str, str]]:
+def _refuse_replaced_program(name: str, properties: dict[str, str]) -> None:
+    """k3s, RKE2 and k0s unpack their containerd as they start, so an upgrade shows only in their own file."""
+    program = re.search(r"path=(/.*?) ;", properties.get("ExecStart", ""))
+    age = time.monotonic() - int(properties["ExecMainStartTimestampMonotonic"]) / 1e6
+    if program and (not os.path.exists(program[1]) or os.stat(program[1]).st_ctime > time.time() - age):
+        raise Refusal(
+            "binary-changed",
+            f"{program[1]} has changed since {name} started, so a restart could not be taken back. "
+            "Finish that upgrade first.",
+        )
+
+
+def _find_unit(daemon: Daemon) -> tuple[str, dict[str, str]]:
     if not os.path.isdir(SYSTEMD_MARK):
         raise Refusal(
             "no-systemd",
-            "this node does not run systemd. "
-            "Use the task cpuburst.node.containerd_nri_config and restart containerd yourself.",
+            "this node does not run systemd. Enable NRI by hand or with the task "
+            "cpuburst.node.containerd_nri_config, and restart the runtime yourself.",
         )
+    pid, ancestors = daemon["pid"], list(ancestors_of(daemon["pid"]))
+    services = [name for process in (pid, *ancestors) for name in services_around(process)]
     # The usual name too, as containerd's `[cgroup] path` moves it out of its unit's cgroup.
-    for name in dict.fromkeys([*services_around(pid), "containerd.service"]):
-        properties = _show(name, "MainPID", "KillMode", *_RESTARTED_ALONG)
-        if properties.get("MainPID") == str(pid):
+    for name in dict.fromkeys([*services, "containerd.service"]):
+        properties = _show(name, *_PROPERTIES)
+        # A distribution's own service may have containerd as a child. Docker's, say, is not ours to restart.
+        main_processes = [pid, *ancestors] if name.startswith(daemon["platform"]) else [pid]
+        if properties.get("MainPID", "") in map(str, main_processes):
             return name, properties
     raise Refusal(
         "no-unit",
-        f"containerd (PID {pid}) is not the main process of a systemd service. "
+        f"{daemon['name']} (PID {pid}) is not the main process of a systemd service. "
         "Change its NRI setting through the program that starts it.",
     )
 

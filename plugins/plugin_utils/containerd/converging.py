@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...module_utils.containerd.messages import (
+    CRIO,
     DEFAULT_CONFIG,
     DEFAULT_NRI_SOCKET,
     DEFAULT_PLUGIN_FOLDER,
@@ -16,13 +18,14 @@ from ...module_utils.containerd.messages import (
     RestartOrder,
 )
 from ...module_utils.containerd.refusal import Refusal
-from . import edits
+from .document import Unparsed
 from .node import Node
 from .ownership import RANCHER_REMEDY
-from .planning import Plan, plan_absent, plan_present, usable_release
-from .settings import Settings, load_settings
+from .planning import Plan, RuntimeConfig, usable_release
+from .settings import Settings
+from .sources import files_to_switch
 
-# Something other than systemd runs this containerd, and may own its file.
+# Something other than systemd runs this runtime, and may own its file.
 _FOREIGN_SUPERVISOR = ("no-systemd", "no-unit")
 _RESTART_ATTEMPTED = ("rolled-back", "rollback-failed", "interrupted")
 
@@ -62,18 +65,21 @@ class _Run:
 
     def enable(self) -> Outcome:
         try:
-            daemon, path = self._editable_daemon()
-            settings = self._settings(daemon, path, self._node.text(path))
-            plan = plan_present(self._node, path, settings.release)
+            daemon = self._editable_daemon()
+            file = next(self._files())
+            settings = self._settings(daemon, file, self._node.text(file.path))
+            plan = file.present(settings.release)
             if not self._seen["nri_listens"]:
-                self._refuse_unsafe_start(settings)
+                self._refuse_unsafe_start(daemon, settings)
         except Refusal as refusal:
             return self._leave_alone(refusal)
-        if self._seen["nri_listens"]:
-            self._write(daemon, plan.change)
+        if self._needs_consent(file, plan):
+            return _awaiting_consent(file)
+        if self._seen["nri_listens"] and not (file.is_watched and plan.change):
+            self._write(daemon, file, plan.change)
             outcome = _outcome("enabled", plan, "NRI listens.")
         else:
-            outcome = self._restart_or_defer(daemon, path, plan, settings)
+            outcome = self._restart_or_defer(daemon, file, plan, settings, want_nri=True)
             if plugins := ", ".join(self._seen["nri_plugins"]):
                 outcome = _noting(outcome, f"NRI also starts {plugins} from {settings.plugin_folder}.")
         if settings.nri_socket.removeprefix("/var") != DEFAULT_NRI_SOCKET.removeprefix("/var"):
@@ -82,16 +88,20 @@ class _Run:
 
     def take_back(self) -> Outcome:
         daemon = self._seen["daemon"]
-        path = (daemon["config_path"] if daemon else None) or DEFAULT_CONFIG
-        plan = plan_absent(self._node, path, must_exist=bool(daemon and daemon["config_must_exist"]))
+        plans = [(file, file.absent()) for file in self._files()]
+        file, plan = next((each for each in plans if each[1].change), plans[0])
+        if self._needs_consent(file, plan):
+            return _awaiting_consent(file)
         settings = None
         # Whatever else is wrong with the node, our edit comes out.
         with contextlib.suppress(Refusal):
-            if daemon and daemon["config_path"]:
-                text = plan.change["after"] if plan.change else self._node.text(path)
-                settings = self._settings(daemon, path, text)
-        if daemon and settings and self._seen["nri_listens"] and not settings.nri_enabled:
-            return self._restart_or_defer(daemon, path, plan, settings)
+            if daemon and daemon["config_path"] and file is plans[0][0]:
+                text = plan.change["after"] if plan.change else self._node.text(file.path)
+                settings = self._settings(daemon, file, text)
+        if daemon and settings:
+            turns_off = self._seen["nri_listens"] and not settings.nri_enabled
+            if turns_off or (file.is_watched and plan.change):
+                return self._restart_or_defer(daemon, file, plan, settings, want_nri=settings.nri_enabled)
         if plan.change and not self._wishes.check_mode:
             self._node.ask("write", change=plan.change)
         if self._seen["nri_listens"]:
@@ -109,14 +119,21 @@ class _Run:
         self._node.remember(seen["snapshot"])
         return seen
 
-    def _settings(self, daemon: Daemon, path: str, text: str | None) -> Settings:
+    def _files(self) -> Iterator[RuntimeConfig]:
+        return files_to_switch(self._node, self._seen["daemon"], self._seen["owner"], DEFAULT_CONFIG)
+
+    def _needs_consent(self, file: RuntimeConfig, plan: Plan) -> bool:
+        """Whether the write alone would restart the runtime, against the operator's wish."""
+        return bool(file.is_watched and plan.change and self._seen["daemon"] and not self._wishes.restart)
+
+    def _settings(self, daemon: Daemon, file: RuntimeConfig, text: str | None) -> Settings:
         """Loads the settings, and looks at the node again if they move NRI's paths."""
-        settings = load_settings(self._node, path, text, usable_release(daemon["version"]))
+        settings = file.settings(text, usable_release(daemon["version"], daemon["name"]))
         if (settings.nri_socket, settings.plugin_folder) != (DEFAULT_NRI_SOCKET, DEFAULT_PLUGIN_FOLDER):
             self._seen = self._inspect(settings.nri_socket, settings.plugin_folder)
         return settings
 
-    def _editable_daemon(self) -> tuple[Daemon, str]:
+    def _editable_daemon(self) -> Daemon:
         daemon = self._seen["daemon"]
         if daemon is None:
             raise Refusal(
@@ -124,83 +141,113 @@ class _Run:
                 f"no container runtime answers ({self._seen['runtime_problem']}). Run again once it does; "
                 "for an image build use the task cpuburst.node.containerd_nri_config.",
             )
-        if daemon["name"] != "containerd":
+        if daemon["name"] not in ("containerd", CRIO):
             raise Refusal(
                 "not-containerd",
-                f"the runtime is {daemon['name']}. If it has NRI, enable it in its own config "
-                "(CRI-O: `enable_nri = true` under [crio.nri]).",
+                f"the runtime is {daemon['name']}. If it has NRI, enable it in its own config.",
             )
-        usable_release(daemon["version"])
+        usable_release(daemon["version"], daemon["name"])
         if daemon["config_path"] is None:
             raise Refusal("generated-file", f"containerd's config is generated. {RANCHER_REMEDY}")
-        return daemon, daemon["config_path"]
+        return daemon
 
-    def _refuse_unsafe_start(self, settings: Settings) -> None:
+    def _refuse_unsafe_start(self, daemon: Daemon, settings: Settings) -> None:
+        if daemon["nri_off_by_flag"]:
+            raise Refusal(
+                "disabled-by-flag",
+                "CRI-O runs with `--enable-nri=false`, which overrides its config files. "
+                "Remove the flag from its unit or from /etc/sysconfig/crio, and restart it.",
+            )
         hazard = self._seen["restart_hazard"]
         if hazard and hazard["cause"] in _FOREIGN_SUPERVISOR:
             raise Refusal(**hazard)
         if misnamed := [name for name in self._seen["nri_plugins"] if not re.match(r"[0-9]{2}-", name)]:
             raise Refusal(
                 "misnamed-nri-plugin",
-                f"with NRI on, containerd would not start: {', '.join(misnamed)} in {settings.plugin_folder} "
-                "is executable but not named like 10-name. Rename or remove it.",
+                f"with NRI on, the runtime would not start: {', '.join(misnamed)} in "
+                f"{settings.plugin_folder} is executable but not named like 10-name. Rename or remove it.",
             )
 
     def _leave_alone(self, refusal: Refusal) -> Outcome:
+        daemon = self._seen["daemon"]
+        is_unreadable = not (daemon and daemon["config_path"])
+        if daemon and isinstance(refusal, Unparsed):
+            is_unreadable = self._node.ask("accepts", daemon=_checking(daemon, next(self._files())))
+            refusal = refusal.if_it_loads if is_unreadable else refusal.if_it_does_not
         if not self._seen["nri_listens"]:
             return Outcome("unavailable", refusal.cause, refusal.detail, noteworthy=True)
-        if refusal.cause in ("not-containerd", "generated-file"):
+        if is_unreadable:
             return Outcome("enabled", "already-enabled", "NRI listens.")
         return Outcome(
             "enabled", refusal.cause, f"NRI listens for now, but {refusal.detail}", noteworthy=True
         )
 
-    def _restart_or_defer(self, daemon: Daemon, path: str, plan: Plan, settings: Settings) -> Outcome:
-        hazard = self._seen["restart_hazard"]
+    def _restart_or_defer(
+        self, daemon: Daemon, file: RuntimeConfig, plan: Plan, settings: Settings, *, want_nri: bool
+    ) -> Outcome:
+        hazard, unit = self._seen["restart_hazard"], self._seen["unit"] or daemon["name"]
         if not self._wishes.restart or (hazard and hazard["cause"] in _FOREIGN_SUPERVISOR):
-            self._write(daemon, plan.change)
-            advice = "Set `containerd_nri_restart: true`, or restart containerd yourself."
+            self._write(daemon, file, plan.change)
+            advice = f"Set `containerd_nri_restart: true`, or restart {unit} yourself."
             if hazard:
                 advice = f"Take care: {hazard['detail']}"
             return replace(_outcome("restart-pending", plan, f"Restart pending. {advice}"), noteworthy=True)
         if hazard:
             raise Refusal(**hazard)
+        file.refuse_untried_changes()
         order: RestartOrder = {
             "nri_socket": settings.nri_socket,
-            "want_nri": self._wishes.want_nri,
+            "want_nri": want_nri,
             "timeout": self._wishes.restart_timeout,
-            "fallback": self._way_back(daemon, path, plan, settings),
+            "fallback": self._way_back(file, plan, settings, unit),
+            "watched": file.is_watched,
         }
         if self._wishes.check_mode:
-            outcome = _outcome("restart-pending", plan, "containerd would be restarted.")
+            restarted = daemon["name"] if file.is_watched and plan.change else unit
+            outcome = _outcome("restart-pending", plan, f"{restarted} would be restarted.")
         else:
-            report = self._node.ask("restart", daemon=daemon, change=plan.change, order=order)
-            outcome = _outcome("enabled" if self._wishes.want_nri else "disabled", plan, report)
+            report = self._node.ask(
+                "restart", daemon=_checking(daemon, file), change=plan.change, order=order
+            )
+            outcome = _outcome("enabled" if want_nri else "disabled", plan, report)
         return replace(outcome, changed=True)
 
-    def _way_back(self, daemon: Daemon, path: str, plan: Plan, settings: Settings) -> Change:
+    def _way_back(self, file: RuntimeConfig, plan: Plan, settings: Settings, unit: str) -> Change:
         """The change that returns the file to the NRI setting that the daemon runs with now."""
         if plan.change:
-            return {"path": path, "before": plan.change["after"], "after": plan.change["before"]}
-        text = self._node.text(path)
+            return {"path": file.path, "before": plan.change["after"], "after": plan.change["before"]}
+        text = self._node.text(file.path)
         with contextlib.suppress(Refusal):
             if not self._wishes.want_nri:
-                way_back = plan_present(self._node, path, settings.release).change
+                way_back = file.present(settings.release).change
             else:
-                way_back = plan_absent(self._node, path, must_exist=daemon["config_must_exist"]).change
-                way_back = way_back or {"path": path, "before": text, "after": edits.turn_off(text, path)}
+                way_back = file.absent().change
+                way_back = way_back or {"path": file.path, "before": text, "after": file.turn_off(text)}
             if way_back:
-                restored = load_settings(self._node, path, way_back["after"], settings.release)
+                restored = file.settings(way_back["after"], settings.release)
                 if restored.nri_enabled != self._wishes.want_nri:
                     return way_back
         raise Refusal(
             "no-way-back",
-            f"no edit of {path} could undo a failed restart, so none was tried. Restart containerd yourself.",
+            f"no edit of {file.path} could undo a failed restart, so none was tried. "
+            f"Restart {unit} yourself.",
         )
 
-    def _write(self, daemon: Daemon, change: Change | None) -> None:
+    def _write(self, daemon: Daemon, file: RuntimeConfig, change: Change | None) -> None:
         if change and not self._wishes.check_mode:
-            self._node.ask("write_checked", daemon=daemon, change=change)
+            self._node.ask("write_checked", daemon=_checking(daemon, file), change=change)
+
+
+def _checking(daemon: Daemon, file: RuntimeConfig) -> Daemon:
+    return {**daemon, "config_path": file.checked_path}
+
+
+def _awaiting_consent(file: RuntimeConfig) -> Outcome:
+    message = (
+        f"Nothing was written, because k0s restarts containerd as soon as {file.path} changes. "
+        "Set `containerd_nri_restart: true`."
+    )
+    return Outcome("restart-pending", "needs-consent", message, noteworthy=True)
 
 
 def _outcome(state: str, plan: Plan, news: str) -> Outcome:

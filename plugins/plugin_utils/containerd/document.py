@@ -1,4 +1,4 @@
-"""One containerd config file, parsed."""
+"""One of a runtime's config files, parsed."""
 
 # True must not pass for 1.
 # pylint: disable=unidiomatic-typecheck
@@ -15,6 +15,7 @@ Document = dict[str, Any]
 
 NRI = "io.containerd.nri.v1.nri"
 NRI_HEADER = f'[plugins."{NRI}"]'
+CRIO_HEADER = "[crio.nri]"
 BOM = "\ufeff"
 
 _TOP_LEVEL_TYPES = {
@@ -25,6 +26,7 @@ _TOP_LEVEL_TYPES = {
     "plugins": dict,
 }
 _NRI_TYPES = {"disable": bool, "disable_connections": bool, "socket_path": str, "plugin_path": str}
+_CRIO_TYPES = {"enable_nri": bool, "nri_disable_connections": bool, "nri_listen": str, "nri_plugin_dir": str}
 
 
 class Unparsed(Refusal):
@@ -33,16 +35,14 @@ class Unparsed(Refusal):
     def __init__(self, path: str, place: str, remedy: str | None = None, *, may_load: bool = False) -> None:
         self.if_it_loads = Refusal(
             "unsupported-layout",
-            f"the role reads TOML 1.0, which is stricter than containerd, and cannot read {place} of {path}. "
+            f"the role reads TOML 1.0, which is stricter than the runtime, and cannot read {place} "
+            f"of {path}. "
             + (remedy or "Write that line as TOML 1.0, with one key or table header to a line."),
         )
         self.if_it_does_not = Refusal(
             "invalid-toml",
             f"{path} is not valid TOML at {place}. "
-            + (
-                remedy
-                or "Repair it before containerd next starts; a running daemon has its last good config."
-            ),
+            + (remedy or "Repair it before the next start; a running daemon has its last good config."),
         )
         likelier = self.if_it_loads if may_load else self.if_it_does_not
         super().__init__(likelier.cause, likelier.detail)
@@ -61,6 +61,8 @@ def parse(text: str, path: str) -> Document:
         if not place:
             raise Unparsed(path, "the end") from None
         lines = text.removeprefix(BOM).split("\n")[: int(place[1])]
+        if "\xa0" in lines[-1]:
+            raise Unparsed(path, f"line {place[1]}", "That line has a no-break space. Retype it.") from None
         remedy = _remedy(str(error), lines, int(place[2]) - 1)
         raise Unparsed(path, f"line {place[1]}", remedy, may_load=bool(remedy)) from None
 
@@ -68,6 +70,8 @@ def parse(text: str, path: str) -> Document:
 def _remedy(complaint: str, lines: list[str], column: int) -> str | None:
     """What to change, if the last of the lines has a form that some containerd is known to load."""
     before, after = lines[-1][:column], lines[-1][column:]
+    if "\r" in lines[-1].rstrip("\r"):
+        return "Its lines end in a carriage return alone. Save the file with LF line ends."
     if complaint.startswith(("Invalid initial character for a key", "Unclosed inline table")):
         if "{" in before and re.match(r"\s*($|#|\})", after):
             return "Put the inline table on one line with no comma at its end, or write it as a [table]."
@@ -96,6 +100,14 @@ def parse_config(text: str, path: str) -> Document:
 
 def nri_table(document: Document) -> Document:
     return dict(document.get("plugins", {}).get(NRI, {}))
+
+
+def crio_table(document: Document, path: str) -> Document:
+    _check_keys(document, {"crio": dict}, path)
+    _check_keys(document.get("crio", {}), {"nri": dict}, path)
+    table = dict(document.get("crio", {}).get("nri", {}))
+    _check_keys(table, _CRIO_TYPES, path)
+    return table
 
 
 def depends_on_version(document: Document) -> bool:

@@ -16,8 +16,8 @@ from .document import BOM, NRI, NRI_HEADER, Document, depends_on_version, nri_ta
 
 MARK = " # cpuburst: "
 _FLIPPED = MARK + "was true"
-_ADDED = MARK + "added"
-_CREATED = MARK + "created this file"
+ADDED = MARK + "added"
+CREATED = MARK + "created this file"
 
 _MAX_PROPOSALS = 200
 _QUOTED_NRI = rf"""["']{re.escape(NRI)}["'][ \t]*"""
@@ -30,8 +30,8 @@ _LINE_END = re.compile(r"\r?\n|\Z")
 def turn_on(text: str | None, path: str, *, add_version: bool) -> str:
     bom, body = _split_bom(text or "")
     if add_version:
-        body = f"version = 2{_CREATED if text is None else _ADDED}{_newline(body)}{body}"
-    return bom + _set_disable(body, path, False, flipped=_FLIPPED, added=_ADDED)
+        body = f"version = 2{CREATED if text is None else ADDED}{_newline(body)}{body}"
+    return bom + _set_disable(body, path, False, flipped=_FLIPPED, added=ADDED)
 
 
 def turn_off(text: str | None, path: str) -> str:
@@ -44,7 +44,7 @@ def take_back(text: str, path: str) -> str | None:
     """The text without our edit, or None if nothing is left of a file that we created."""
     bom, body = _split_bom(text)
     body = _take_back_header(_take_back_key(body, path), path)
-    if body.rstrip() == f"version = 2{_CREATED}":
+    if body.rstrip() == f"version = 2{CREATED}":
         return None
     return bom + _take_back_version(body, path)
 
@@ -82,14 +82,14 @@ def _take_back_key(text: str, path: str) -> str:
     )
     restored = _first_proved(flips, _with_disable(document, True), path)
     if restored is None:
-        removals = (_remove_line(text, line) for line in _marked_lines(text, f".*{_DISABLE}false", _ADDED))
+        removals = (_remove_line(text, line) for line in _marked_lines(text, f".*{_DISABLE}false", ADDED))
         restored = _first_proved(removals, _with_disable(document, None), path)
     return text if restored is None else restored
 
 
 def _take_back_header(text: str, path: str) -> str:
     document = parse(text, path)
-    lines = _marked_lines(text, re.escape(NRI_HEADER), _ADDED)
+    lines = _marked_lines(text, re.escape(NRI_HEADER), ADDED)
     # Where others have put keys under our header, it stays and becomes theirs.
     proposals = [_remove_line(text, line) for line in lines] + [_unmark(text, line) for line in lines]
     restored = _first_proved(proposals, document, path)
@@ -98,7 +98,7 @@ def _take_back_header(text: str, path: str) -> str:
 
 def _take_back_version(text: str, path: str) -> str:
     document = parse(text, path)
-    lines = _marked_lines(text, "version = 2", f"{_ADDED}|{_CREATED}")
+    lines = _marked_lines(text, "version = 2", f"{ADDED}|{CREATED}")
     if depends_on_version(document):
         restored = _first_proved((_unmark(text, line) for line in lines), document, path)
     else:

@@ -85,13 +85,13 @@ class Settings:
         return merged
 
 
-def load_settings(node: Node, path: str, text: str | None, release: Release) -> Settings:
-    """The settings if `path` held `text`. Refuses what would stop containerd from starting."""
+def load_settings(node: Node, path: str, text: str | None, release: Release, without: str = "") -> Settings:
+    """The settings if `path` held `text` and did not import `without`. Refuses what would stop containerd."""
     documents: dict[str, Document] = {}
     pending = [path]
     while pending:
         current = pending.pop(0)
-        if current in documents:
+        if current in documents or current == without:
             continue
         if len(documents) == MAX_FILES:
             raise Refusal("invalid-config", f"{path} imports over {MAX_FILES} files. Narrow its `imports`.")

@@ -194,6 +194,7 @@ def test_a_block_around_nris_table_is_refused(config, begin, end, table):
         ("[plugins]\r\nx = { a = 1\r\n}\r\n", 3, "on one line"),
         ("[plugins]\nx = { a = 1, }\n", 3, "no comma at its end"),
         ('root = "\\x41"\n', 2, "four digits"),
+        ("[debug]\rlevel = 'warn'\r", 2, "LF line ends"),
         (f'[plugins]\n"{NRI}".disable = true\n{HEADER}\n', 4, "under one [header]"),
         (f'[plugins."{NRI}".a]\n[plugins]\n"{NRI}".a.b = 2\n', 4, "under one [header]"),
     ],
@@ -221,6 +222,12 @@ def test_a_parse_error_gives_the_line_and_no_content(config, content):
     assert refusal.cause == "invalid-toml"
     assert "line 3" in refusal.detail
     assert "hunter2" not in refusal.detail
+
+
+def test_a_no_break_space_is_named_as_it_cannot_be_seen(config):
+    config.write_text("version\xa0= 2\n", encoding="utf-8")
+    refusal = refusal_of(config)
+    assert (refusal.cause, "no-break space" in refusal.detail) == ("invalid-toml", True)
 
 
 def test_the_diff_leaves_out_the_rest_of_the_edited_line(config):

@@ -1,50 +1,15 @@
 """The role's decisions and the restart, against a fake machine."""
 
 import os
-import syslog
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd import (
-    commands,
-    daemon,
-    detaching,
-    inspection,
-    operations,
-    restart,
-    unit,
-)
-from ansible_collections.cpuburst.node.plugins.plugin_utils.containerd import converging, settings
-from containerd_fakes import HEADER, FakeMachine, local_node, nri_table
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd import unit
+from containerd_fakes import HEADER, FakeMachine, nri_table, run, summary
 
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
-    fake = FakeMachine(tmp_path)
-    monkeypatch.setattr(os, "geteuid", lambda: 0)
-    monkeypatch.setattr(syslog, "syslog", lambda message: None)
-    monkeypatch.setattr(commands, "output_of", fake.output_of)
-    monkeypatch.setattr(daemon, "PROC", fake.proc)
-    monkeypatch.setattr(detaching, "LOCK", str(tmp_path / "lock"))
-    monkeypatch.setattr(unit, "SYSTEMD_MARK", str(tmp_path))
-    monkeypatch.setattr(inspection, "find_runtime", lambda paths, endpoint: fake)
-    monkeypatch.setattr(operations, "run_detached", lambda work: work())
-    monkeypatch.setattr(restart, "Cri", lambda socket_path: fake)
-    monkeypatch.setattr(restart, "time", fake)
-    for module in (daemon, inspection, restart):
-        monkeypatch.setattr(module, "listener_pid", fake.listener_pid)
-    for module in (daemon, inspection, converging):
-        monkeypatch.setattr(module, "DEFAULT_CONFIG", str(fake.config))
-    for module in (settings, converging):
-        monkeypatch.setattr(module, "DEFAULT_PLUGIN_FOLDER", str(tmp_path / "plugins"))
-    return fake
-
-
-def run(want_nri=True, calls=None, **wishes):
-    return converging.converge(local_node(calls), converging.Wishes(want_nri=want_nri, **wishes))
-
-
-def summary(outcome):
-    return outcome.state, outcome.changed
+    return FakeMachine(tmp_path).plug_in(monkeypatch)
 
 
 def test_without_consent_the_restart_stays_pending(machine):
@@ -202,8 +167,7 @@ def test_a_pending_restart_warns_of_the_kill_mode(machine):
             {"running_version": "1.7.13", "nri_listeners": {"/var/run/nri/nri.sock": 101}},
             "containerd-can-deadlock",
         ),
-        ({"running_version": "v1.7.23-k3s2"}, "generated-file"),
-        ({"name": "cri-o", "running_version": "1.29.1"}, "not-containerd"),
+        ({"name": "docker", "running_version": "27.1.1"}, "not-containerd"),
         ({"properties": {"MainPID": 7}}, "no-unit"),
     ],
 )
@@ -225,10 +189,31 @@ def test_a_node_without_systemd_gets_a_warning(machine, monkeypatch, tmp_path):
     assert (summary(outcome), outcome.cause) == (("unavailable", False), "no-systemd")
 
 
-def test_crio_with_nri_counts_as_enabled(machine):
-    machine.name, machine.running_version = "cri-o", "1.31.0"
-    machine.nri_listeners = {"/var/run/nri/nri.sock": machine.pid}
-    assert summary(run()) == ("enabled", False)
+def test_k3s_that_is_not_recognised_gets_advice_that_keeps_its_base_template(machine):
+    machine.running_version, machine.argv = "1.7.23-k3s2", ["containerd"]
+    machine.boot()
+    outcome = run(restart=True)
+    assert (summary(outcome), outcome.cause) == (("unavailable", False), "generated-file")
+    assert '{{ template "base" . }}' in outcome.message
+
+
+@pytest.mark.parametrize(("loads", "cause"), [(True, "unsupported-layout"), (False, "invalid-toml")])
+@pytest.mark.parametrize("text", ["x = {\n  a = 1\n}\n", "a = 1 b = 2\n"])
+def test_containerd_itself_says_whether_a_file_that_we_cannot_read_is_invalid(machine, text, loads, cause):
+    machine.config.write_text("version = 2\n" + text)
+    machine.accepts_config = loads
+    outcome = run(restart=True)
+    assert (summary(outcome), outcome.cause) == (("unavailable", False), cause)
+
+
+@pytest.mark.parametrize(("loads", "cause"), [(True, "already-enabled"), (False, "invalid-toml")])
+def test_with_nri_on_such_a_file_gets_a_warning_only_if_containerd_rejects_it(machine, loads, cause):
+    machine.running_version = machine.binary_version = "v2.1.9"
+    machine.boot()
+    machine.config.write_text("version = 3\nx = {\n  a = 1\n}\n")
+    machine.accepts_config = loads
+    outcome = run()
+    assert (outcome.state, outcome.cause, outcome.noteworthy) == ("enabled", cause, not loads)
 
 
 def test_the_nri_socket_of_a_second_containerd_does_not_count(machine):
