@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import socket
-import struct
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,26 +11,14 @@ from ..cpuburst.base.files import read_text
 from ..cpuburst.node.host.process import Process
 from ..cpuburst.node.platforms import Platform
 from ..cpuburst.node.runtime.cri import Cri
+from ..cpuburst.node.runtime.sockets import listener_pid
 from .messages import CRIO, CRIO_CONFIG, CRIO_DROP_INS, DEFAULT_CONFIG, Daemon
 from .refusal import Refusal
 
 PROC = Path("/proc")
 
-_CREDENTIALS = struct.Struct("iII")
 _CRIO_VARIABLES = {"CONTAINER_CONFIG": "--config", "CONTAINER_CONFIG_DIR": "--config-dir"}
 _NRI_OFF_FLAG = re.compile(r"--?enable-nri=(false|f|0)", re.IGNORECASE)
-
-
-def listener_pid(socket_path: str) -> int | None:
-    """Who listens. A socket file proves nothing: it outlives its daemon, or belongs to a second one."""
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(5)
-        try:
-            connection.connect(socket_path)
-        except OSError:
-            return None
-        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return int(_CREDENTIALS.unpack(credentials)[0])
 
 
 def describe_daemon(cri: Cri, platform: Platform) -> Daemon:

@@ -8,8 +8,9 @@ from ..cpuburst.base.errors import BadInput, RuntimeUnavailable
 from ..cpuburst.base.paths import NodePaths
 from ..cpuburst.node.platforms import GENERIC, Platform, find_platform
 from ..cpuburst.node.runtime.discovery import find_runtime
+from ..cpuburst.node.runtime.sockets import listener_pid
 from ..cpuburst.node.runtime.versions import nri_obstacle
-from .daemon import describe_daemon, listener_pid
+from .daemon import describe_daemon
 from .detaching import wait_for_restart
 from .messages import DEFAULT_CONFIG, Daemon, Hazard, Inspection, Owner
 from .reading import take_snapshot

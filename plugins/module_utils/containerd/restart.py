@@ -7,8 +7,8 @@ import time
 
 from ..cpuburst.base.errors import RuntimeUnavailable
 from ..cpuburst.node.runtime.cri import Cri
+from ..cpuburst.node.runtime.sockets import listener_pid
 from . import binary
-from .daemon import listener_pid
 from .messages import Change, Daemon, RestartOrder
 from .refusal import Refusal
 from .unit import Unit, restartable_unit
