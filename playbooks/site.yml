@@ -8,7 +8,7 @@
       ansible.builtin.import_role:
         name: cpuburst.node.burst
         tasks_from: validate
-      when: burst_state == 'present'
+      when: burst_state != 'absent'
       tags: [burst]
 
 - name: Provision the nodes, stopping at the first batch that fails
@@ -18,6 +18,12 @@
   serial: "{{ cpuburst_serial | default([1, '10%', '25%']) }}"
   max_fail_percentage: 0
   tasks:
+    - name: Gather the node's names, where burst_node_name is made of them
+      ansible.builtin.setup:
+        gather_subset: ["!all", "!min", platform]
+      when: burst_node_name is undefined
+      tags: [always]
+
     - name: Give containers burst
       ansible.builtin.import_role:
         name: cpuburst.node.burst

@@ -8,19 +8,22 @@ from ansible.utils.display import Display
 
 from ..module_utils.cpuburst.base.errors import BadInput
 from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
-from ..module_utils.cpuburst.status.explain import read_pods
 from ..module_utils.cpuburst.status.why import parse_pod
 from ..plugin_utils.fleet.brake import brake
 from ..plugin_utils.fleet.hosts import FleetReport
-from ..plugin_utils.fleet.review import hosts_by_node_name, review
 from ..plugin_utils.fleet.status import status
 from ..plugin_utils.fleet.survey import survey
 from ..plugin_utils.fleet.why import why
+from ..plugin_utils.inventory.variables import Variables
+from ..plugin_utils.review.markdown import as_markdown
+from ..plugin_utils.review.run import validate
 
 _ARGUMENTS = {
     "kind": {"type": "str", "required": True, "choices": ["survey", "validate", "status", "brake", "why"]},
     "json_file": {"type": "path"},
     "pods_file": {"type": "path"},
+    "baseline_file": {"type": "path"},
+    "markdown_file": {"type": "path"},
     "namespace": {"type": "str"},
     "pod": {"type": "str"},
 }
@@ -33,14 +36,30 @@ class ActionModule(ActionBase):
         result: dict[str, Any] = super().run(tmp, task_vars) | {"changed": False}
         arguments = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         try:
-            report = _report(arguments, task_vars or {})
+            is_review = arguments["kind"] == "validate"
+            report = (self._review if is_review else _report)(arguments, task_vars or {})
             # Callbacks quote, escape and wrap a result, and no table survives that.
             Display().display(f"\n{report.text}\n")
             if arguments["json_file"]:
-                _write_json(arguments["json_file"], report.document)
+                _write(arguments["json_file"], json.dumps(report.document, indent=2) + "\n")
+            if is_review and arguments["markdown_file"]:
+                _write(arguments["markdown_file"], as_markdown(report.document))
         except BadInput as error:
             return result | {"failed": True, "msg": str(error)}
         return result | ({"failed": True, "msg": report.failure} if report.failure else {})
+
+    def _review(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
+        hostvars = task_vars["hostvars"]
+        # A host's own variables lack those of the play, which only the command line beats.
+        above = {**self._task.get_play().get_vars(), **self._task.get_variable_manager().extra_vars}
+        return validate(
+            task_vars["ansible_play_hosts_all"],
+            task_vars["groups"]["all"],
+            lambda host: Variables({**hostvars.raw_get(host), **above, "hostvars": hostvars}, self._templar),
+            self._loader,
+            arguments["pods_file"],
+            arguments["baseline_file"],
+        )
 
 
 def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
@@ -55,13 +74,8 @@ def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport
     findings = {host: _findings(hostvars[host]) for host in hosts}
     if arguments["kind"] == "survey":
         return survey(findings)
-    if arguments["kind"] == "status":
-        places = ("cpuburst_namespace", "cpuburst_pod")
-        return status(findings, parse_pod_filter(arguments["namespace"], arguments["pod"], places))
-    if not arguments["pods_file"]:
-        return review(findings, None, {})
-    names = {host: hostvars[host].get("burst_node_name", "") for host in task_vars["groups"]["all"]}
-    return review(findings, read_pods(arguments["pods_file"]), hosts_by_node_name(names))
+    places = ("cpuburst_namespace", "cpuburst_pod")
+    return status(findings, parse_pod_filter(arguments["namespace"], arguments["pod"], places))
 
 
 def _findings(variables: Any) -> dict[str, Any]:
@@ -75,9 +89,9 @@ def _findings(variables: Any) -> dict[str, Any]:
     }
 
 
-def _write_json(path: str, document: dict[str, Any]) -> None:
+def _write(path: str, text: str) -> None:
     try:
         with open(path, "w", encoding="utf-8") as file:
-            file.write(json.dumps(document, indent=2) + "\n")
+            file.write(text)
     except OSError as error:
         raise BadInput(path, f"cannot be written: {error.strerror}") from None

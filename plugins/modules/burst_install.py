@@ -125,7 +125,7 @@ from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.grant_changes import grant_changes, read_rollout
 from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
 from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
-from ..module_utils.provision.units import AGENT, METRICS, Units
+from ..module_utils.provision.units import AGENT, METRICS, PLAIN_PATH, Units
 
 STEPS = ["helper", "configuration", "units"]
 
@@ -152,7 +152,7 @@ def check_paths(module: AnsibleModule, settings: Settings) -> None:
         ("burst_metrics_dir", settings.metrics_dir or "/"),
         ("kubelet's --root-dir", settings.kubelet_root),
     ):
-        if not re.fullmatch(r"/[A-Za-z0-9_./+@-]*", path):
+        if not re.fullmatch(PLAIN_PATH, path):
             module.fail_json(
                 msg=f"{name}: {path!r} goes into unit files, so it must be a plain absolute path"
             )

@@ -10,7 +10,9 @@ short_description: Check a burst policy on the controller
 version_added: 0.1.0
 description:
   - Runs the helper's own parser on the policy, and checks that the other settings fit it.
-  - Connects to nothing. A failure names the place and the cause.
+  - Without any option, it checks the host's variables for the role C(burst), and joins the policy from
+    C(burst_policy), C(burst_extra_rules) and the teams' files. With options, it checks only those.
+  - Connects to nothing. A failure names the place and the cause of every mistake.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
   - cpuburst.node.attributes
@@ -18,7 +20,7 @@ extends_documentation_fragment:
   - cpuburst.node.attributes.read_only
 options:
   policy:
-    description: The policy, as a map or as JSON text. It is an error to leave it out while O(managed=true).
+    description: The policy, as a map or as text. Beside other options, it is required while O(managed=true).
     type: raw
   managed:
     description: Whether the role writes the node's policy file.
@@ -52,7 +54,10 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Check the policy
+- name: Check the host's variables
+  cpuburst.node.burst_policy_check:
+
+- name: Check one policy
   cpuburst.node.burst_policy_check:
     policy: "{{ burst_policy }}"
 """
@@ -63,7 +68,7 @@ policy:
   returned: success
   type: str
 place:
-  description: Where the mistake is.
+  description: Where the first mistake is.
   returned: failure
   type: str
   sample: burst_policy.rules[1].match.namespace

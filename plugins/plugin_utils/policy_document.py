@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from ..module_utils.cpuburst.base.errors import BadInput
 from ..module_utils.cpuburst.policy.parse import decode_policy, load_policy, parse_policy, refuse_oversize
@@ -13,23 +16,43 @@ from .yaml_text import yaml_document
 
 
 def checked_policy(value: object) -> tuple[Policy, str]:
-    """The policy, and the text of the node's file."""
+    """A policy that stands alone, and the text of the node's file."""
+    document = policy_document(value)
+    with _below_variable():
+        policy = parse_policy(document)
+    return policy, policy_text(document)
+
+
+def policy_document(value: object) -> Any:
     if value is None:
         raise BadInput(
             "burst_policy",
-            "is not defined for this host, or uses a variable that is not; set it in group or host vars "
-            "(`rules: []` gives no burst), or set `burst_policy_manage: false`",
+            "is not defined for this host; set it in group or host vars (`rules: []` gives no burst), "
+            "or set `burst_policy_manage: false`",
         )
-    try:
-        document = policy_from_text(value) if isinstance(value, str) else value
-        policy = parse_policy(document)
-        text = json.dumps(document, indent=2, sort_keys=True) + "\n"
+    with _below_variable():
+        return policy_from_text(value) if isinstance(value, str) else value
+
+
+def policy_text(document: object) -> str:
+    text = json.dumps(document, indent=2, sort_keys=True) + "\n"
+    with _below_variable():
         refuse_oversize(text.encode())
-        return policy, text
+    return text
+
+
+def below_variable(place: str) -> str:
+    # A place in text is a position, not a key.
+    separator = ", " if place.startswith(("line ", "byte ")) else "." if place else ""
+    return f"burst_policy{separator}{place}"
+
+
+@contextlib.contextmanager
+def _below_variable() -> Iterator[None]:
+    try:
+        yield
     except BadInput as error:
-        # A place in text is a position, not a key.
-        separator = ", " if error.place.startswith(("line ", "byte ")) else "." if error.place else ""
-        raise BadInput(f"burst_policy{separator}{error.place}", error.cause) from None
+        raise BadInput(below_variable(error.place), error.cause) from None
 
 
 def policy_from_text(text: str) -> object:

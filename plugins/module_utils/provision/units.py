@@ -13,6 +13,8 @@ from .files import UNIT_DIR
 SERVICE, PATH, TIMER, AGENT = "cpuburst.service", "cpuburst.path", "cpuburst.timer", "cpuburst-agent.service"
 METRICS = "cpuburst-metrics.service"
 ALL_UNITS = (PATH, TIMER, AGENT, SERVICE, METRICS)
+# A path that needs no quoting in a unit file.
+PLAIN_PATH = r"/[A-Za-z0-9_./+@-]*"
 _WITHOUT_FILE = "init.scope"
 
 

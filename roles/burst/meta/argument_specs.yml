@@ -22,6 +22,18 @@ argument_specs:
       burst_policy:
         description: Which containers get how much. Required, unless O(burst_policy_manage=false).
         type: raw
+      burst_extra_rules:
+        description: Rules that go before those of O(burst_policy), so that a group can add to the policy.
+        type: raw
+      burst_teams:
+        description:
+          - A map from each team's name to its grant, which has C(namespaces) and may have C(max_quota),
+            C(max_startup_quota), C(max_startup_time) and C(max_priority).
+          - 'The teams'' rules go where O(burst_policy) has the rule C(include: teams).'
+        type: raw
+      burst_teams_dir:
+        description: The folder on the controller that has one file of rules for each team, outside the inventory.
+        type: raw
       burst_policy_manage: &policy_manage
         description: With V(false), C(/etc/cpuburst/policy.json) is someone else's to write and to remove.
         type: bool

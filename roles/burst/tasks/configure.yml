@@ -2,7 +2,7 @@
 - name: Write the settings and the policy
   cpuburst.node.burst_install:
     step: configuration
-    policy: "{{ burst_policy if burst_policy_manage | bool else omit }}"
+    policy: "{{ lookup('cpuburst.node.joined_policy') if burst_policy_manage | bool else omit }}"
     kubeconfig: "{{ _burst_kubeconfig }}"
     bin_dir: "{{ burst_bin_dir }}"
     settings: "{{ _burst_settings }}"

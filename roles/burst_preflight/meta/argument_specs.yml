@@ -15,7 +15,7 @@ argument_specs:
         default: fail
       burst_preflight_policy:
         description:
-          - The policy to judge by; C(burst_policy) by default.
+          - The policy to judge by; by default C(burst_policy), with the teams' rules and C(burst_extra_rules).
           - Without one, the node's own is used, or else burst is taken to be needed.
         type: raw
       burst_preflight_runtime_endpoint:

@@ -6,8 +6,8 @@ import re
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.health import health, lasting_health
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import why_no_answer
-from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.review import hosts_by_node_name
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
+from ansible_collections.cpuburst.node.plugins.plugin_utils.review.cluster import hosts_by_node_name
 from cpuburst.cli.main import main
 from cpuburst.engine.wording import SENTENCES
 from cpuburst.policy.pod_filter import PodFilter

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.joining import PARTS, join
+from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.notes import Source
 from ansible_collections.cpuburst.node.plugins.plugin_utils.kubeconfig import read_kubeconfig
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import checked_policy, policy_hash
 from hypothesis import given, settings
@@ -17,35 +19,38 @@ from hypothesis import strategies as st
 CHECKOUT = Path(__file__).parents[3]
 
 
-def policies_in(document):
-    if isinstance(document, dict) and "burst_policy" in document:
-        yield document["burst_policy"]
+def variables_in(document):
+    if isinstance(document, dict) and set(PARTS) & set(document):
+        yield document
     elif isinstance(document, (dict, list)):
         for child in document.values() if isinstance(document, dict) else document:
-            yield from policies_in(child)
+            yield from variables_in(child)
 
 
 def policy_examples():
-    """Whatever looks like a policy, so that one in another shape fails and is not passed over."""
+    """Whatever looks like a policy, so that one in another shape fails and is not passed over.
+
+    Files that a page shows are checked where they are, by the test of the example inventories.
+    """
     texts = {}
     for page in [CHECKOUT / "README.md", *CHECKOUT.glob("docs/*.md"), *CHECKOUT.glob("roles/*/README.md")]:
-        for n, block in enumerate(re.findall(r"```\w*\n(.*?)```", page.read_text(), re.DOTALL)):
+        own = re.sub(r"\]\(\.\./examples/\S+\):\n\n```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for n, block in enumerate(re.findall(r"```\w*\n(.*?)```", own, re.DOTALL)):
             texts[f"{page.relative_to(CHECKOUT)}-{n}"] = textwrap.dedent(block)
-    for path in [*CHECKOUT.glob("inventories/example/**/*.yml"), *CHECKOUT.glob("examples/**/*.yml")]:
-        texts[str(path.relative_to(CHECKOUT))] = path.read_text()
     return [
         pytest.param(text, id=name)
         for name, text in sorted(texts.items())
-        if re.search(r'\b(burst_policy|rules|match|max_quota|exclude_namespaces)"?:', text)
+        if re.search(r'(?<![\w.])(burst_policy|rules|match|max_quota|exclude_namespaces)"?:', text)
     ]
 
 
 @pytest.mark.parametrize("text", policy_examples())
 def test_every_example_policy_is_valid(text):
-    policies = list(policies_in(yaml.safe_load(text)))
-    assert policies
-    for policy in policies:
-        assert checked_policy(policy)[0].warnings == ()
+    found = list(variables_in(yaml.safe_load(text)))
+    assert found
+    for variables in found:
+        joined = join({"burst_policy": {"rules": []}} | variables, lambda _place: Source())
+        assert (joined.mistakes, joined.warnings) == ([], [])
 
 
 def test_the_hash_ignores_order_and_layout():

@@ -50,11 +50,16 @@ class Fleet:
             for call in calls
         ]
 
+    def write(self, files):
+        for name, text in files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_text(text)
+
     def without_sudo(self):
         sudo = self._script("sudo", "echo 'sudo: a password is required' >&2; exit 1")
         return self.without_python | {"ansible_become": True, "ansible_become_exe": str(sudo)}
 
-    def run(self, playbook, hosts, *arguments):
+    def run(self, playbook, hosts, *arguments, errors=False):
         (self.folder / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts}}))
         (self.folder / "ansible.cfg").write_text("[privilege_escalation]\nbecome_allow_same_user = true\n")
         command = [Path(sys.executable).with_name("ansible-playbook"), "-i", "hosts.json", *arguments]
@@ -69,7 +74,8 @@ class Fleet:
                 "ANSIBLE_COLLECTIONS_PATH": str(Path(__file__).parents[3] / "collections"),
             },
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if errors else subprocess.PIPE,
             text=True,
             check=False,
         )
@@ -182,7 +188,10 @@ def test_validate_reports_the_mistakes_of_all_hosts(fleet):
     )
     assert code == 2
     assert [row["host"] for row in report["hosts"] if row["result"] != "invalid"] == ["good", "theirs"]
-    assert "Error on typo: burst_policy.rules[0].match.namespace: unknown key; did you mean" in output
+    assert (
+        "Error on typo: hosts.json: burst_policy.rules[0].match.namespace: unknown key; did you mean"
+        in output
+    )
     assert re.search("Error on forgotten.*: burst_policy: is not defined", output)
     assert "UNREACHABLE" not in output
 
@@ -215,7 +224,8 @@ def test_validate_shows_what_each_pod_would_get_on_its_host(fleet):
         [("on-a", 40_000), (HOSTILE, 40_000)],
         [("on-b", 20_000), (HOSTILE, 20_000)],
     ]
-    assert "Warning: rule prod is shadowed by half\nWarning: rule typo matches nothing\n" in output
+    assert "Warning on b: hosts.json: rule prod: is shadowed by half\n" in output
+    assert "Warning on b: hosts.json: rule typo: matches nothing\n" in output
     assert SHOWN in output
 
 

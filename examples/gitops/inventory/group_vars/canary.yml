@@ -1,0 +1,3 @@
+---
+burst_extra_rules:
+  - {name: trial, match: {namespaces: edge}, max_quota: 200%}

@@ -1,0 +1,116 @@
+"""The files in `burst_teams_dir`. They are read as plain YAML, as Ansible would template them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.base.files import read_input
+from ...module_utils.cpuburst.base.text import quoted
+from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES
+from ...module_utils.cpuburst.policy.remarks import Remarks
+from ...module_utils.cpuburst.policy.values import suggestion
+from ..yaml_text import yaml_document, yaml_errors
+from .notes import Children, Locate, Note, Source, placed, short_path, source_within
+
+_ENDINGS = (".yml", ".yaml")
+
+
+class TeamFile(NamedTuple):
+    rules: list[Any]
+    locate: Locate
+
+
+def team_paths(
+    folder: str, teams: Collection[str], inventories: Iterable[str], mistakes: list[Note]
+) -> dict[str, Path]:
+    paths: dict[str, Path] = {}
+    for path in _entries(folder, inventories):
+        team, is_yaml = path.stem, path.suffix in _ENDINGS
+        meant = [
+            name
+            for name in teams
+            if path.name.lower().startswith(f"{name.lower()}.") or path.name.lower() == name.lower()
+        ]
+        if is_yaml and team in paths:
+            cause = f"the team has {paths[team].name} too; keep one of the two"
+        elif is_yaml and team in teams:
+            paths[team] = path
+            continue
+        elif meant:
+            cause = f"is not read; a team's rules belong in {meant[0]}.yml"
+        elif is_yaml:
+            hint = suggestion(team, list(teams)) if teams else "there are none"
+            cause = f"{quoted(team)} has no entry in burst_teams; {hint}"
+        else:
+            continue
+        mistakes.append(Note("team_file", "", cause, Source(short_path(str(path)))))
+    return paths
+
+
+def _entries(folder: str, inventories: Iterable[str]) -> list[Path]:
+    if not Path(folder).is_absolute():
+        example = '"{{ inventory_dir }}/../teams"'
+        raise BadInput(
+            "burst_teams_dir", f"{quoted(folder)} is not an absolute path; write one like {example}"
+        )
+    real = Path(folder).resolve()
+    if {"group_vars", "host_vars"} & {*real.parts} or any(
+        real.is_relative_to(Path(each).resolve()) for each in inventories
+    ):
+        cause = "is inside the inventory, where a team's file could set any variable; move it out"
+        raise BadInput("burst_teams_dir", f"{short_path(str(real))} {cause}")
+    try:
+        return sorted(path for path in real.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise BadInput(
+            "burst_teams_dir", f"{short_path(str(real))} cannot be read: {error.strerror}"
+        ) from None
+
+
+def read_team_file(path: Path, mistakes: list[Note]) -> TeamFile:
+    name, remarks = short_path(str(path)), Remarks(strict=True, raises=False)
+    try:
+        # A link could bring any of the controller's files into the messages.
+        if path.is_symlink() or not path.is_file():
+            raise BadInput("", "must be a plain file, and not a link or a folder")
+        data = read_input(str(path), MAX_POLICY_BYTES)
+        with yaml_errors():
+            # Only the nodes know their lines.
+            roots = [
+                node for node in yaml.compose_all(data, yaml.SafeLoader) if not node.tag.endswith(":null")
+            ]
+        document = yaml_document(data) if roots else {}
+    except BadInput as error:
+        line = re.match(r"line (\d+)", error.place)
+        place = "" if line or error.place == str(path) else error.place
+        mistakes.append(Note("team_file", place, error.cause, Source(name, int(line[1]) if line else None)))
+        return TeamFile([], lambda _place: Source(name))
+
+    def locate(place: str) -> Source:
+        return source_within(roots[0] if roots else None, place, lambda node: _source(name, node), _children)
+
+    rules: object = []
+    with remarks.caught():
+        # What is left when the last rule is put into a comment.
+        if (rules := remarks.fields(document, "", ("rules",)).get("rules")) is None:
+            rules = []
+        if not isinstance(rules, list):
+            raise BadInput("rules", f"must be a list, not {quoted(rules)}")
+    mistakes += placed("team_file", remarks.mistakes, locate)
+    return TeamFile(rules if isinstance(rules, list) else [], locate)
+
+
+def _source(name: str, node: Any) -> Source:
+    return Source(name, node.start_mark.line + 1 if node else None)
+
+
+def _children(node: object) -> Children:
+    if isinstance(node, yaml.MappingNode):
+        return {str(key.value): (key, value) for key, value in node.value}
+    return node.value if isinstance(node, yaml.SequenceNode) else None

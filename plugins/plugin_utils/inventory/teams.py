@@ -1,0 +1,152 @@
+"""`burst_teams`: what each team is granted, and holding its rules to that."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.base.text import quoted
+from ...module_utils.cpuburst.policy import values
+from ...module_utils.cpuburst.policy.globs import NAMESPACE, Globs, parse_globs
+from ...module_utils.cpuburst.policy.remarks import Remark, Remarks, below, placed_items
+from ...module_utils.cpuburst.policy.schema import AnnotationScope, Terms
+from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, Quota
+from .overlap import common_name, is_glob
+
+_CAPS: dict[str, Callable[[object, str], Any]] = {
+    "max_quota": values.parse_quota,
+    "max_startup_quota": values.parse_quota,
+    "max_startup_time": values.parse_startup_time,
+    "max_priority": values.parse_priority,
+}
+
+
+class Team(NamedTuple):
+    namespaces: Globs
+    max_quota: Quota = THE_LIMIT
+    max_startup_quota: Quota = THE_LIMIT
+    # Without a cap, a start that lasts an hour would stand in for a max_quota.
+    max_startup_time: float = 120
+    max_priority: str = "normal"
+
+
+def parse_teams(value: object, remarks: Remarks) -> dict[str, Team | None]:
+    """None for a team whose entry has a mistake."""
+    if not isinstance(value, dict):
+        remarks.refuse(
+            "burst_teams", f"must be a map from each team's name to its grant, not {quoted(value)}"
+        )
+        return {}
+    teams: dict[str, Team | None] = {}
+    for name, entry in value.items():
+        place, team, known = below("burst_teams", name), None, len(remarks.mistakes)
+        # No slash, so that no team can name a rule as if it were another's.
+        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][-\w.]{0,62}", name, re.ASCII):
+            remarks.refuse(place, "a team's name is text of up to 63 letters, digits, '-', '_' and '.'")
+        with remarks.caught():
+            team = _team(entry, place, remarks)
+        teams[str(name)] = team if len(remarks.mistakes) == known else None
+    valid = [(name, team) for name, team in teams.items() if team]
+    for (first, ours), (second, theirs) in itertools.combinations(valid, 2):
+        if shared := _shared(ours.namespaces, theirs.namespaces):
+            cause = f"the namespace {quoted(shared)} would belong to {first} too; give each to one team"
+            remarks.refuse(f"burst_teams.{second}.namespaces", cause)
+    return teams
+
+
+def _team(entry: object, place: str, remarks: Remarks) -> Team:
+    fields, caps = remarks.fields(entry, place, ("namespaces", *_CAPS)), {}
+    for key in (key for key in _CAPS if key in fields):
+        with remarks.caught():
+            caps[key] = _CAPS[key](fields[key], f"{place}.{key}")
+    if not fields.get("namespaces"):
+        raise BadInput(f"{place}.namespaces", "is missing or empty; name the namespaces that the team owns")
+    return Team(parse_globs(fields["namespaces"], f"{place}.namespaces", NAMESPACE, remarks), **caps)
+
+
+def _shared(ours: Globs, theirs: Globs) -> str | None:
+    plain = (
+        name
+        for one, other in ((ours, theirs), (theirs, ours))
+        for name in one.patterns
+        if not is_glob(name) and name in other
+    )
+    pairs = itertools.product(filter(is_glob, ours.patterns), filter(is_glob, theirs.patterns))
+    return next(filter(None, itertools.chain(plain, itertools.starmap(common_name, pairs))), None)
+
+
+def confined(rule: Mapping[str, Any], team: Team) -> dict[str, Any]:
+    """The rule, with the grant in place of each default that would exceed it."""
+    filled, match, usual = dict(rule), rule.get("match"), Terms()
+    if isinstance(match, str) and match.strip().lower() == "all":
+        filled["match"] = {"namespaces": list(team.namespaces.patterns)}
+    elif isinstance(match, dict) and match:
+        filled["match"] = {"namespaces": list(team.namespaces.patterns)} | match
+    boosts = _lends(rule.get("startup_quota"))
+    if (boosts or _lends(rule.get("max_quota"))) and _is_over(usual.priority, team.max_priority):
+        filled.setdefault("priority", team.max_priority)
+    if boosts and usual.startup_s > team.max_startup_time:
+        filled.setdefault("startup_time", f"{team.max_startup_time:g}s")
+    return filled
+
+
+def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Remark]:
+    """Where the rule asks for more than the grant. A value that cannot be read is the parser's to report."""
+    match = rule.get("match")
+    written = match.get("namespaces") if isinstance(match, dict) else None
+    for place, pattern in placed_items(written, "match.namespaces"):
+        if isinstance(pattern, str) and pattern.strip() and not _is_granted(pattern.strip(), team.namespaces):
+            granted = ", ".join(team.namespaces.patterns)
+            yield Remark(
+                place,
+                f"{quoted(pattern)} is neither a namespace of the team nor one of its globs ({granted})",
+            )
+    for key, cap in (("max_quota", "max_quota"), ("startup_quota", "max_startup_quota")):
+        with contextlib.suppress(BadInput):
+            asked, most = values.parse_quota(rule.get(key), key), getattr(team, cap)
+            if not asked.is_within(most):
+                if most.lends and (asked.millicores is None) != (most.millicores is None):
+                    fault = f"is over the team's {cap} of {most} for some limits; write it in the same unit"
+                else:
+                    fault = f"is over the team's {cap} of {most}"
+                yield Remark(key, f"{asked} {fault}")
+    with contextlib.suppress(BadInput):
+        if (seconds := values.parse_startup_time(rule.get("startup_time"), "")) > team.max_startup_time:
+            cause = f"{seconds:g}s is over the team's max_startup_time of {team.max_startup_time:g}s"
+            yield Remark("startup_time", cause)
+    with contextlib.suppress(BadInput):
+        if _is_over(priority := values.parse_priority(rule.get("priority"), ""), team.max_priority):
+            yield Remark("priority", f"{priority} is over the team's max_priority of {team.max_priority}")
+
+
+def ways_around(teams: Mapping[str, Team | None], scope: AnnotationScope) -> Iterator[Remark]:
+    """A team writes its own pods' annotations, and those are held to the policy's caps alone."""
+    for key, most in (("max_quota", scope.caps.max_quota), ("max_startup_quota", scope.caps.startup_quota)):
+        names = [
+            name
+            for name, team in teams.items()
+            if team and not most.is_within(getattr(team, key)) and _shared(team.namespaces, scope.namespaces)
+        ]
+        if names:
+            cause = f"lets pods ask for {most}, which is over the {key} in burst_teams of {', '.join(names)}"
+            yield Remark(f"burst_policy.annotations.{key}", cause)
+
+
+def _is_granted(pattern: str, granted: Globs) -> bool:
+    # As a name, `pay-*` would pass for a grant of `pay-?`.
+    return pattern in (granted.patterns if is_glob(pattern) else granted)
+
+
+def _is_over(priority: str, cap: str) -> bool:
+    return PRIORITIES.index(priority) > PRIORITIES.index(cap)
+
+
+def _lends(quota: object) -> bool:
+    try:
+        return values.parse_quota(quota, "").lends
+    except BadInput:
+        return False

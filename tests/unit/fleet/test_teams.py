@@ -1,0 +1,238 @@
+"""Joining the platform's policy, a group's extra rules and the teams' files into one policy."""
+
+import fnmatch
+import itertools
+import json
+
+import pytest
+import yaml
+from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.joining import join
+from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.notes import Source
+from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.overlap import common_name
+from cpuburst.policy.decide import decide
+from cpuburst.policy.parse import load_policy
+from cpuburst.policy.pods import Container, Pod
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+GRANTS = {
+    "payments": {"namespaces": ["pay", "pay-*"], "max_quota": "300%", "max_startup_quota": "400%"},
+    "search": {"namespaces": "search"},
+}
+INCLUDE = {"include": "teams"}
+API = "rules:\n  - name: api\n    match: {containers: app}\n    max_quota: 200%\n"
+
+
+@pytest.fixture
+def joined(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "teams").mkdir()
+
+    def run(files, inventories=(), **variables):
+        for name, content in files.items():
+            text = yaml.safe_dump({"rules": content}) if isinstance(content, list) else content
+            (tmp_path / "teams" / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        parts = {
+            "burst_policy": {"rules": [INCLUDE]},
+            "burst_teams": GRANTS,
+            "burst_teams_dir": str(tmp_path / "teams"),
+        }
+        return join(parts | variables, lambda _place: Source(), inventories)
+
+    return run
+
+
+def rules_of(result):
+    assert result.mistakes == []
+    return json.loads(result.text)["rules"]
+
+
+def only_mistake(result):
+    assert result.text is None
+    (mistake,) = result.mistakes
+    return str(mistake)
+
+
+def test_extra_rules_come_first_and_teams_where_they_are_included(joined):
+    policy = {"rules": [{"name": "mesh", "match": {"containers": "proxy"}}, INCLUDE, {"match": "all"}]}
+    result = joined(
+        {"payments.yml": API, "search.yaml": [{"match": "all"}], "README.md": "Ask us."},
+        burst_policy=policy,
+        burst_extra_rules=[{"name": "trial", "match": {"namespaces": "edge"}}],
+    )
+    assert rules_of(result) == [
+        {"name": "trial", "match": {"namespaces": "edge"}},
+        {"name": "mesh", "match": {"containers": "proxy"}},
+        {
+            "name": "payments/api",
+            "match": {"namespaces": ["pay", "pay-*"], "containers": "app"},
+            "max_quota": "200%",
+        },
+        {"name": "search/rules[0]", "match": {"namespaces": ["search"]}},
+        {"name": "rules[2]", "match": "all"},
+    ]
+    assert result.origins["payments/api"] == (("teams/payments.yml", 2), "payments")
+    assert policy["rules"][1:] == [INCLUDE, {"match": "all"}]
+
+
+def test_a_policy_without_teams_keeps_its_text():
+    policy = {"rules": [{"match": "all"}], "version": 1}
+    text = join({"burst_policy": policy}, lambda _place: Source()).text
+    assert text == json.dumps(policy, indent=2, sort_keys=True) + "\n"
+
+
+@pytest.mark.parametrize(
+    "match", ["all", " All ", {"containers": "*"}, {"namespaces": "pay-*"}, {"namespaces": [" pay-eu "]}]
+)
+def test_a_rule_reaches_no_other_namespace(joined, match):
+    policy = load_policy(joined({"payments.yml": [{"name": "x", "match": match}]}).text.encode())
+
+    def rule_in(namespace):
+        pod = Pod("uid", namespace, "web", {}, {}, containers=(Container("app"),))
+        return decide(policy, pod)[0].rule
+
+    assert [rule_in(each) for each in ("pay-eu", "search", "payroll")] == ["payments/x", None, None]
+
+
+@pytest.mark.parametrize(
+    ("team", "rule", "message"),
+    [
+        ("payments", {"match": {"namespaces": "*"}}, "match.namespaces: '*' is neither a namespace of"),
+        ("payments", {"match": {"namespaces": ["pay", "search"]}}, "match.namespaces[1]: 'search' is nei"),
+        ("payments", {"match": {"namespaces": "pay-e*"}}, "nor one of its globs (pay, pay-*)"),
+        ("payments", {"match": {"namespaces": None}}, "match.namespaces: is empty"),
+        ("payments", {"match": {}}, "match: is missing or empty"),
+        ("payments", {"max_quota": "10000%"}, "max_quota: 10000% is over the team's max_quota of 300%"),
+        ("payments", {"max_quota": "2000m"}, "for some limits; write it in the same unit"),
+        ("payments", {"startup_quota": "500%"}, "500% is over the team's max_startup_quota of 400%"),
+        ("payments", {"startup_quota": "200%", "startup_time": "10m"}, "600s is over the team's max_start"),
+        ("payments", {"max_quota": "200%", "priority": "High"}, "high is over the team's max_priority of"),
+        ("search", {"max_quota": "101%"}, "101% is over the team's max_quota of 100%"),
+        ("search", INCLUDE, "include: unknown key"),
+    ],
+)
+def test_what_exceeds_the_grant_is_refused(joined, team, rule, message):
+    mistake = only_mistake(joined({f"{team}.yml": [{"name": "x", "match": "all"} | rule]}))
+    assert mistake.startswith(f"teams/{team}.yml:")
+    assert f": rule {team}/x: rules[0]." in mistake
+    assert message in mistake
+
+
+def test_a_default_over_the_grant_is_lowered_to_it(joined):
+    grant = GRANTS["payments"] | {"max_priority": "low", "max_startup_time": "20s"}
+    result = joined(
+        {"payments.yml": [{"match": "all", "startup_quota": "400%"}]}, burst_teams={"payments": grant}
+    )
+    (rule,) = rules_of(result)
+    assert (rule["priority"], rule["startup_time"]) == ("low", "20s")
+
+
+def test_annotations_that_lead_around_a_grant_get_a_warning(joined):
+    policy = {"rules": [INCLUDE], "annotations": {"namespaces": "*", "max_quota": "200%"}}
+    (warning,) = joined({}, burst_policy=policy).warnings
+    assert str(warning).endswith("ask for 200%, which is over the max_quota in burst_teams of search")
+
+
+def test_every_mistake_has_its_file_line_and_rule(joined):
+    files = {
+        "payments.yml": API + "  - name: web\n    match: all\n    brust: 50%\n  - {name: api, match: all}\n",
+        "search.yml": "# Ours.\nrules:\n  - name: index\n    match:\n      pods: Index-*\n    burst: lots\n",
+    }
+    assert [(*note.source, note.rule, note.place) for note in joined(files).mistakes] == [
+        ("teams/payments.yml", 7, "payments/web", "rules[1].brust"),
+        ("teams/payments.yml", 8, "payments/api", "rules[2].name"),
+        ("teams/search.yml", 5, "search/index", "rules[0].match.pods"),
+        ("teams/search.yml", 6, "search/index", "rules[0].burst"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"paymnets.yml": API}, "teams/paymnets.yml: 'paymnets' has no entry in burst_teams; did you mean"),
+        ({"payments.yml.txt": API}, "is not read; a team's rules belong in payments.yml"),
+        ({"Payments.YML": API}, "is not read; a team's rules belong in payments.yml"),
+        ({"payments.yaml": API, "payments.yml": API}, "the team has payments.yaml too"),
+        ({"payments.yml": API + "exclude_namespaces: []\n"}, "payments.yml:5: exclude_namespaces: unknown"),
+        ({"payments.yml": API + API}, "payments.yml:5: duplicate key 'rules'"),
+        ({"payments.yml": API + "---\n" + API}, "has 2 YAML documents"),
+        ({"payments.yml": "- match: all\n"}, "payments.yml:1: must be a map of rules"),
+        ({"payments.yml": "rules:\n\t- match: all\n"}, "payments.yml:2: not YAML"),
+        ({"payments.yml": "rules: " + "[" * 5000}, "is nested too deeply"),
+        ({"payments.yml": "#" * 1_100_000}, "larger than the limit"),
+    ],
+)
+def test_a_file_that_would_be_lost_or_misread_is_refused(joined, files, message):
+    assert message in only_mistake(joined(files))
+
+
+def test_a_link_is_not_followed(joined, tmp_path):
+    (tmp_path / "private.yml").write_text("SECRET: 1")
+    (tmp_path / "teams/payments.yml").symlink_to(tmp_path / "private.yml")
+    assert only_mistake(joined({})) == "teams/payments.yml: must be a plain file, and not a link or a folder"
+
+
+@pytest.mark.parametrize("text", ["", "---\n", "# Nothing yet.\n", "rules:\n  # - match: all\n", "rules: []"])
+def test_a_file_without_rules_gives_none(joined, text):
+    assert rules_of(joined({"payments.yml": text})) == []
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        API.replace("\n", "\r\n").encode("utf-8-sig"),
+        API.encode("utf-16"),
+        f"---\n{API}---\n".encode(),
+        json.dumps(yaml.safe_load(API)).encode(),
+    ],
+)
+def test_a_file_as_people_save_it(joined, data):
+    assert joined({"payments.yml": data}).text == joined({"payments.yml": API}).text is not None
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"burst_policy": {"rules": []}}, "burst_policy.rules: lacks `- include: teams`"),
+        ({"burst_policy": {"rules": [INCLUDE, INCLUDE]}}, "rules[1].include: the teams' rules are already"),
+        ({"burst_policy": {"rules": [INCLUDE | {"burst": 0}]}}, "with no other key beside it"),
+        ({"burst_teams_dir": None}, "burst_teams: needs burst_teams_dir"),
+        ({"burst_teams_dir": "teams"}, "'teams' is not an absolute path"),
+        ({"burst_teams_dir": "/nowhere/teams"}, "cannot be read: No such file"),
+        ({"burst_teams_dir": "/repo/group_vars/all"}, "is inside the inventory"),
+        ({"burst_teams": ["payments"]}, "burst_teams: must be a map"),
+        ({"burst_teams": {"a": {}}}, "burst_teams.a.namespaces: is missing"),
+        ({"burst_teams": {"a/b": {"namespaces": "a"}}}, "a team's name is text of"),
+        ({"burst_teams": {"a": {"namespaces": "a", "max_qouta": "200%"}}}, "did you mean 'max_quota'?"),
+        ({"burst_teams": GRANTS | {"eu": {"namespaces": "*-eu"}}}, "'pay-eu' would belong to payments too"),
+        ({"burst_teams": GRANTS | {"eu": {"namespaces": "pay-eu"}}}, "'pay-eu' would belong to payments too"),
+        ({"burst_extra_rules": {"match": "all"}}, "burst_extra_rules: must be a list"),
+        ({"burst_extra_rules": [{"match": "all", "burst": "x"}]}, "burst_extra_rules[0].burst: 'x'"),
+    ],
+)
+def test_mistakes_of_the_platform(joined, variables, message):
+    assert message in only_mistake(joined({}, **variables))
+
+
+def test_the_folder_may_not_be_one_that_ansible_reads_as_inventory(joined, tmp_path):
+    assert "is inside the inventory" in only_mistake(joined({}, inventories=[str(tmp_path)]))
+    assert rules_of(joined({}, inventories=[str(tmp_path / "hosts.yml")])) == []
+
+
+GLOBS = st.lists(st.sampled_from(["a", "b", "-", "*", "?", "[ab]", "[!a]"]), min_size=1, max_size=3).map(
+    "".join
+)
+NAMES = [
+    name
+    for length in range(1, 6)
+    for name in map("".join, itertools.product("abc-", repeat=length))
+    if name.strip("-") == name
+]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(GLOBS, GLOBS)
+def test_two_globs_overlap_exactly_if_some_name_matches_both(first, second):
+    found = common_name(first, second)
+    candidates = NAMES if found is None else [found]
+    assert fnmatch.filter(fnmatch.filter(candidates, first), second) == ([] if found is None else [found])

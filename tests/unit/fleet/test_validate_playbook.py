@@ -1,0 +1,135 @@
+"""`validate` on whole repositories, and that `site` and `status` agree with it."""
+
+# ruff: noqa: F811
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from test_fleet_playbooks import POLICY, facts_of, fleet  # noqa: F401
+
+CHECKOUT = Path(__file__).parents[3]
+AT_ONCE = ("-e", json.dumps({"cpuburst_manage_nri": False, "cpuburst_serial": 9}))
+
+
+def pods(count, node):
+    containers = [{"name": "app", "resources": {"limits": {"cpu": "500m"}}}]
+    spec = {"nodeName": node, "containers": containers}
+    return [{"metadata": {"name": f"api-{n}", "namespace": "pay"}, "spec": spec} for n in range(count)]
+
+
+TEAMS = {
+    "group_vars/all.yml": (
+        'burst_teams_dir: "{{ inventory_dir }}/teams"\n'
+        "burst_teams: {payments: {namespaces: pay, max_quota: '{{ burst_most }}'}}\n"
+        "burst_most: 300%\n"
+        "burst_policy: {rules: [include: teams]}\n"
+    ),
+    "teams/payments.yml": "rules:\n  - {name: api, match: all}\n",
+}
+
+
+def test_site_and_status_take_the_policy_that_validate_shows(fleet, facts_of):
+    fleet.write(TEAMS | {"teams/payments.yml": "rules: [{name: '{{ 6 * 7 }}', match: all}]"})
+    answer = facts_of() | {"summary": "fine", "node": {"state": "active", "faults": []}}
+    answer["ansible_facts"]["ansible_hostname"] = "found"
+    own = {"burst_extra_rules": POLICY["rules"], "burst_node_name": "{{ ansible_hostname }}"}
+    hosts = {
+        "node": fleet.recording("node", answer) | own,
+        "gone": fleet.recording("gone", answer) | {"burst_state": "absent", "burst_policy": {"nonsense": 1}},
+    }
+    code, _output, report = fleet.run("validate", hosts)
+    (shown,) = report["policies"]
+    assert (code, report["warnings"]) == (0, [])
+    assert [rule["name"] for rule in shown["policy"]["rules"]] == ["prod", "payments/{{ 6 * 7 }}"]
+
+    assert fleet.run("site", hosts, *AT_ONCE)[0] == 0
+    calls = fleet.calls("node")
+    assert [name for name, _ in calls[:2]] == ["ansible.builtin.setup", "burst_facts"]
+    assert calls[1][1]["policy"] == json.loads(calls[3][1]["policy"]) == shown["policy"]
+    assert calls[3][1]["settings"]["node_name"] == "found"
+    assert [name for name, _ in fleet.calls("gone")] == ["burst_uninstall"]
+
+    assert fleet.run("status", hosts)[2]["hosts"][0]["inventory_policy_hash"] == shown["hash"]
+
+
+def test_a_pull_request_is_reviewed_against_the_main_branch(fleet):
+    fleet.write(TEAMS | {"pods.yml": yaml.safe_dump({"items": [*pods(42, "a"), *pods(3, "b"), {}]})})
+    host = fleet.unreachable | {"burst_node_name": "{{ ansible_hostname }}"}
+    hosts = {"a.example": host, "b.example": host}
+    assert fleet.run("validate", hosts)[0] == 0
+    (fleet.folder / "report.json").rename(fleet.folder / "main.json")
+    fleet.write({"teams/payments.yml": "rules:\n  - {name: api, match: all, max_quota: 200%}\n"})
+    files = "cpuburst_pods_file=pods.yml cpuburst_baseline_file=main.json cpuburst_markdown_file=comment.md"
+    code, output, report = fleet.run("validate", hosts, "-e", files, "--limit=a.example")
+    assert code == 0
+    assert re.search(r"^payments/api +teams/payments.yml:2 +1 +42 +pay +21.0 ", output, re.MULTILINE)
+    change = "payments/api: 42 containers go from 100% to 200%"
+    assert f"  {change}\n" in output
+    assert f"- `{change}`\n" in (fleet.folder / "comment.md").read_text()
+    assert [warning["code"] for warning in report["warnings"]] == ["unreadable_pod"]
+    assert "api-41" not in output
+    assert len(report["policies"][0]["containers"]) == 42
+
+
+def test_what_site_would_refuse_is_named_with_its_line(fleet):
+    lines = [
+        "burst_state: Absent",
+        "burst_verify_timeout: 45s",
+        "burst_bin_dir: ~/bin",
+        "burst_metrics_dir: /var/{{ ansible_distribution }}",
+        "burst_runtime_endpoint: tcp://node:1",
+        "burst_preflight_unsupported: ignore",
+        "containerd_nri_restart: maybe",
+        "containerd_nri_restart_timeout: '5'",
+        "cgroup_v2_state: enabled",
+        "burst_agent_enable: false",
+    ]
+    fleet.write({"group_vars/all.yml": "\n".join([*lines, "burst_colour: red", "containerd_state: started"])})
+    code, output, report = fleet.run("validate", {"node": fleet.unreachable | {"burst_policy": POLICY}})
+    assert code == 2
+    assert sorted((row["line"], row["file"], row["place"]) for row in report["mistakes"]) == [
+        (number, "group_vars/all.yml", line.partition(":")[0]) for number, line in enumerate(lines, 1)
+    ]
+    assert "all.yml:1: burst_state: 'Absent' is not a choice; did you mean 'absent'?" in output
+    assert (
+        "burst_agent_enable: is no variable of this collection; did you mean burst_agent_enabled?" in output
+    )
+    assert [row["place"] for row in report["warnings"]] == ["burst_colour", "containerd_state"]
+
+
+@pytest.mark.parametrize("playbook", ["validate", "site"])
+def test_a_policy_that_another_file_of_the_group_replaces_gets_a_warning(fleet, playbook):
+    names = ("all.yml", "all/payments.yml", "all/search.yml")
+    fleet.write({f"group_vars/{name}": "---\nburst_policy: {rules: []}\n" for name in names})
+    _code, output, _report = fleet.run(playbook, {"node": fleet.unreachable}, errors=True)
+    assert (
+        "group_vars/all/search.yml:2: burst_policy: Ansible drops what the group all defines in "
+        "group_vars/all/payments.yml:2, group_vars/all.yml:2."
+    ) in " ".join(output.split())
+
+
+@pytest.mark.parametrize(
+    ("names", "arguments"),
+    [([], []), (["a"], ["-e", "cpuburst_hosts=typo"]), (["a", "b"], ["-e", "cpuburst_hosts=a", "--limit=b"])],
+)
+def test_validate_fails_if_no_host_matches(fleet, names, arguments):
+    hosts = {name: fleet.unreachable | {"burst_policy": POLICY} for name in names}
+    code, output, _report = fleet.run("validate", hosts, *arguments, errors=True)
+    assert code != 0
+    assert "No host matches" in output
+
+
+@pytest.mark.parametrize(
+    ("source", "inventory", "extra"),
+    [("inventories", "example", "gateway"), ("examples/gitops", "inventory", "trial")],
+)
+def test_the_examples_are_valid_and_their_canary_adds_to_the_base(fleet, source, inventory, extra):
+    shutil.copytree(CHECKOUT / source, fleet.folder / "repository")
+    code, _output, report = fleet.run("validate", {}, "-i", f"repository/{inventory}")
+    assert (code, report["warnings"]) == (0, [])
+    canary, base = ([rule["name"] for rule in each["policy"]["rules"]] for each in report["policies"])
+    assert canary == [extra, *base]
+    assert "payments/api" in base
