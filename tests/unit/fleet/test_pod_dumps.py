@@ -8,7 +8,7 @@ from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors
 from ansible_collections.cpuburst.node.plugins.plugin_utils.pod_dump import read_pod_dump
 from hypothesis import given
 from hypothesis import strategies as st
-from policy_samples import manifest, seeded
+from policy.policy_samples import manifest, seeded
 
 LABELS = {"canary": "true", "shard": "010", "empty": "", "word": "null"}
 A, B = (

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from policy_samples import decision
+from policy.policy_samples import decision
 
 PAGE = (Path(__file__).parents[3] / "docs" / "migration.md").read_text()
 FOR_ALL, BY_ANNOTATION = (
