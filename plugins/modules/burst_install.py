@@ -20,7 +20,7 @@ attributes:
     support: full
   diff_mode:
     support: full
-    details: Shows the files, and each container whose burst changes. Credentials are not shown.
+    details: Shows the files, and each container whose burst or lending changes. Credentials are not shown.
 options:
   step:
     description:

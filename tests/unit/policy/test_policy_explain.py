@@ -59,6 +59,8 @@ def test_an_empty_cluster(explain):
         (b"apiVersion: v1\nitems: []\n", "is YAML, which a node cannot read"),
         ("apiVersion: v1\r\n".encode("utf-16"), "is YAML, which a node cannot read"),
         (b'{"items": []}\n{"items": []}\n', "holds several JSON documents"),
+        (b'{"items": []}{"items": []}', "holds several JSON documents"),
+        (b'{"items": [\n{}\n{}]}', "not JSON"),
         (b'{"items": ["{{a}} {{b}}"', "not JSON"),
         ({"items": [{"spec": {}}]}, "items[0].spec.containers: is missing"),
         (manifest() | {"metadata": {}}, "pod.metadata.name: is missing"),

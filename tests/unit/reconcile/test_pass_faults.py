@@ -22,6 +22,15 @@ def test_a_broken_policy_leaves_the_last_good_one_in_force_and_is_logged_once(ri
     assert caplog.text.count("the last good policy stays in force") == 1
 
 
+def test_a_released_policy_that_the_controller_now_refuses_stays_in_force_with_a_warning(rig):
+    rig.set_policy({"burst": "50%"}, exclude_namespaces=["kube-system", "cattle-.*"])
+    pod = rig.add_pod("web", namespace="cattle-system")
+    rig.apply()
+    policy = rig.status()["policy"]
+    assert (rig.bursts(pod), policy["valid"]) == ([20_000, 20_000], True)
+    assert ["did you mean 'cattle-*'?" in warning for warning in policy["warnings"]] == [True]
+
+
 def test_without_any_good_policy_nothing_is_written(rig):
     rig.write("etc/cpuburst/policy.json", "{")
     rig.add_pod("web")

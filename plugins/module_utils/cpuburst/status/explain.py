@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-import logging
 import re
 
 from ..base.errors import BadInput
 from ..base.files import MIB, decode_json, read_input
 from ..policy.decide import decide
 from ..policy.pod_dump import PodDump, parse_pods
-from ..policy.pods import Pod
 from ..policy.schema import Policy
 from .report import Report, decision_row
 
@@ -23,13 +22,6 @@ def explain(policy: Policy, pods_file: str) -> Report:
     dump = _read_dump(pods_file)
     rows = [decision_row(pod, decision) for pod in dump.pods for decision in decide(policy, pod)]
     return {"containers": rows, "unreadable": dump.unreadable}
-
-
-def read_pods(pods_file: str) -> list[Pod]:
-    dump = _read_dump(pods_file)
-    for sentence in dump.unreadable:
-        logging.getLogger("cpuburst").warning("warning: %s", sentence)
-    return dump.pods
 
 
 def _read_dump(pods_file: str) -> PodDump:
@@ -47,8 +39,15 @@ def _one_json_document(data: bytes) -> object:
         text = data.decode(json.detect_encoding(data), errors="replace")
         if re.search(r"^(apiVersion|items|kind):", text, re.MULTILINE):
             cause = "is YAML, which a node cannot read; use `kubectl get pods -o json`"
-        elif re.search(r"\}\s*\n\ufeff?\{", text):
+        elif _more_follows(text):
             cause = "holds several JSON documents; use one `kubectl get pods -A -o json`"
         else:
             raise
         raise BadInput("", f"{cause}, {_ON_THE_CONTROLLER}") from None
+
+
+def _more_follows(text: str) -> bool:
+    text = text.replace("\ufeff", "").lstrip()
+    with contextlib.suppress(ValueError, RecursionError):
+        return text[json.JSONDecoder().raw_decode(text)[1] :].lstrip().startswith("{")
+    return False
