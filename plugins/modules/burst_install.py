@@ -26,7 +26,7 @@ options:
     description:
       - The part of the installation to do. Call V(helper), V(configuration) and V(units) in this order,
         with the same O(bin_dir), O(settings) and O(units).
-      - V(helper) installs the command.
+      - V(helper) installs the command, and links it into C(/usr/bin) where sudo would not find it.
       - V(configuration) writes the credentials, the settings and the policy.
       - V(units) raises the inotify limit, and writes, enables and starts the units.
     type: str
@@ -63,7 +63,9 @@ options:
     type: bool
     default: true
   kubeconfig:
-    description: Path on the node of a kubeconfig whose server and credentials the agent gets.
+    description:
+      - Path on the node of a kubeconfig whose server and credentials the agent gets.
+      - V(auto) takes kubelet's, as M(cpuburst.node.burst_facts) found it. V(off) gives the agent none.
     type: str
   sources:
     description: Set by the action plugin.
@@ -123,7 +125,9 @@ from ..module_utils.provision.containers_diff import containers_diff
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.grant_changes import grant_changes, read_rollout
+from ..module_utils.provision.metrics_unit import as_owner_of
 from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
+from ..module_utils.provision.sudo_link import put_link
 from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
 from ..module_utils.provision.units import AGENT, METRICS, PLAIN_PATH, Units
 
@@ -188,6 +192,7 @@ class Installation:
             self._pending.add(AGENT)
             content = artefact.build(base64.b64decode(self._given["sources"]))
         self.files.put(self._command, content, 0o755, shown=False)
+        put_link(self.files, self._paths, os.path.join(self._given["bin_dir"], "cpuburst"))
 
     def put_configuration(self) -> None:
         files, paths, settings = self.files, self._paths, self._settings
@@ -237,9 +242,7 @@ class Installation:
     def _wanted_units(self) -> dict[str, bytes]:
         texts = {name: text for name, text in self._given["units"].items() if text}
         if METRICS in texts:
-            folder = self._settings.metrics_dir
-            owner = os.stat(folder if os.path.exists(folder) else "/")
-            texts[METRICS] += f"User={owner.st_uid}\nGroup={owner.st_gid}\n"
+            texts[METRICS] = as_owner_of(self._settings.metrics_dir, texts[METRICS])
         return {name: text.encode() for name, text in texts.items()}
 
 

@@ -67,6 +67,7 @@ from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.provision import inotify, pending
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files
 from ..module_utils.provision.gpus import reload_risk
+from ..module_utils.provision.sudo_link import remove_link
 from ..module_utils.provision.units import ALL_UNITS, Units
 
 
@@ -140,6 +141,7 @@ def main() -> None:
         files.put(units.file(name), None)
     if files.changed and units.systemd_runs():
         reload_if_allowed(module, paths, units)
+    remove_link(files, paths)
     for path in (command, *map(paths.at, CREDENTIAL_FILES)):
         files.put(path, None, shown=False)
     files.put(paths.settings, None)

@@ -55,6 +55,19 @@ class Files:
         else:
             self._write(path, content, mode)
 
+    def link(self, path: str, target: str | None) -> None:
+        """None removes the link."""
+        old = os.readlink(path) if os.path.islink(path) else None
+        if old == target:
+            return
+        self.changed.append(path)
+        before, after = (f"(link to {each})\n" if each else "" for each in (old, target))
+        self.diffs.append({"before_header": path, "after_header": path, "before": before, "after": after})
+        if old and not self._module.check_mode:
+            os.unlink(path)
+        if target and not self._module.check_mode:
+            os.symlink(target, path)
+
     def remove_metrics(self, folder: str) -> None:
         """Unread, as the folder is another user's."""
         path = os.path.join(folder, METRICS_FILE)
