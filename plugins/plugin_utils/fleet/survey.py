@@ -10,6 +10,7 @@ from .hosts import Findings, FleetReport, tally, why_no_answer
 
 _HEADINGS = {
     "host": "HOST",
+    "platform": "PLATFORM",
     "kernel": "KERNEL",
     "burst": "BURST",
     "reset_bug": "RESET BUG",
@@ -54,6 +55,7 @@ def _abilities(facts: Mapping[str, Any]) -> dict[str, Any]:
     burst = {True: "yes", False: "no", None: "unknown"}[kernel["burst"]]
     driver = facts["kubelet"]["cgroup_driver"] or runtime["cgroup_driver"]
     return {
+        "platform": facts["platform"],
         "kernel": kernel["release"],
         "burst": "off" if kernel["burst_switched_off"] else burst,
         "reset_bug": kernel["burst_reset_bug"],

@@ -1,6 +1,7 @@
 """The playbooks as an operator runs them, with Ansible's default output. No module runs on this machine."""
 
 import ast
+import contextlib
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from ansible_collections.cpuburst.node.plugins.modules import burst_facts, burst
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
 from cpuburst.cli.main import main
 from fakes.node import FakeNode
+from fakes.nri_runtime import NriRuntime
 from install_fakes import AGENT, Machine
 
 POLICY = {"rules": [{"name": "prod", "match": {"namespaces": "prod"}}]}
@@ -138,7 +140,8 @@ def test_survey_makes_a_row_of_every_host(fleet, facts_of):
     assert "burst_policy" not in rows["good"]["reason"]
     assert "did you mean 'rules'?" in rows["typo"]["reason"]
     line = (
-        rf"^good +6.12.9 +yes +no +v2 +systemd +containerd 2.1.9-{re.escape(SHOWN)} +off +Koordinator +ready"
+        rf"^good +generic +6.12.9 +yes +no +v2 +systemd +containerd 2.1.9-{re.escape(SHOWN)}"
+        " +off +Koordinator +ready"
     )
     assert re.search(line, output, re.MULTILINE)
 
@@ -301,9 +304,8 @@ def test_preflight_counts_on_nri_unless_burst_nri_is_off(fleet, facts_of, monkey
     assert fleet.run(playbook, hosts, "-e", json.dumps(variables))[0] == 0
 
     machine, real_paths = Machine(fleet.folder / "node", monkeypatch), paths.NodePaths
-    with FakeNode() as node:
+    with FakeNode() as node, contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")):
         node.cri.version = "2.1.9"
-        node.write("run/nri/nri.sock", "")
         monkeypatch.setattr(paths, "NodePaths", lambda: real_paths(str(node.root)))
         facts = [machine.run(burst_facts, fleet.calls(name)[0][1])["ansible_facts"] for name in hosts]
     assert [each["burst_preflight"]["resize_signals"]["nri"] for each in facts] == [True, False, False]

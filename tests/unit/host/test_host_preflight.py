@@ -1,5 +1,7 @@
 import json
 import shutil
+import socket
+import subprocess
 
 import pytest
 from cpuburst.base.paths import NodePaths
@@ -30,6 +32,14 @@ def node():
 def start_process(node, name, *arguments, pid=100):
     node.write(f"proc/{pid}/comm", name + "\n")
     node.write(f"proc/{pid}/cmdline", "\0".join([name, *arguments, ""]))
+
+
+def nri_socket(node):
+    (node.root / "run/nri").mkdir(exist_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(node.root / "run/nri/nri.sock"))
+    listener.listen()
+    return listener
 
 
 def codes(findings):
@@ -126,10 +136,34 @@ def test_rivals_are_named_once(preflight, node):
 
 def test_nri_needs_its_socket_and_a_safe_version(preflight, node):
     assert preflight(node)["runtime"]["nri"] == "off"
+    with nri_socket(node):
+        assert preflight(node)["runtime"]["nri"] == "available"
+        node.cri.version = "1.7.13"
+        assert preflight(node)["runtime"]["nri"] == "containerd-can-deadlock"
+
+
+def test_a_leftover_at_the_path_of_the_nri_socket_is_not_nri(preflight, node):
+    nri_socket(node).close()
+    assert preflight(node)["runtime"]["nri"] == "off"
     node.write("run/nri/nri.sock", "")
-    assert preflight(node)["runtime"]["nri"] == "available"
-    node.cri.version = "1.7.13"
-    assert preflight(node)["runtime"]["nri"] == "containerd-can-deadlock"
+    assert preflight(node)["runtime"]["nri"] == "off"
+
+
+def test_the_nri_socket_of_another_process_is_not_the_runtimes(preflight, node):
+    listener = nri_socket(node)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[listener.fileno()]):
+        listener.close()
+        assert preflight(node)["runtime"]["nri"] == "off"
+
+
+def test_an_unknown_allocation_format_is_a_warning_even_with_nri(preflight, node):
+    node.add_pod("web")
+    node.write("var/lib/kubelet/allocated_pods_state", '{"version": "v3", "data": "{}"}')
+    assert codes(preflight(node)["warnings"]) == ["unknown_allocation_format"]
+    with nri_socket(node):
+        report = preflight(node)
+    assert report["resize_signals"] == {"nri": True, "allocation_file": False}
+    assert codes(report["warnings"]) == ["unknown_allocation_format"]
 
 
 def test_among_several_sockets_the_one_with_pods_wins(preflight, node):
@@ -166,6 +200,26 @@ def test_kubelets_flags_beat_drop_ins_which_beat_its_config(node, config):
     files = ["--config", "/etc/kubelet.yaml", "--config-dir=/etc/kubelet.d"]
     start_process(node, "kubelet", *files, "--container-runtime-endpoint=unix:///b", "--root-dir=/data")
     assert find_kubelet(NodePaths(str(node.root))) == Kubelet("systemd", "/new", "/data", "unix:///b")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["10.conf", "20/a/1.conf"],
+        ["10/9.conf", "20.conf"],
+        # By whole paths the order would be the other, as "-" comes before "/".
+        ["a/z.conf", "a-b.conf"],
+        ["a.conf", "b.conf/1.conf"],
+    ],
+    ids=str,
+)
+def test_drop_ins_in_subfolders_are_read_in_kubelets_order(node, files):
+    for name, root in zip(files, ("/earlier", "/later")):
+        node.write(f"etc/kubelet.d/{name}", f"cgroupRoot: {root}\n")
+    node.write("elsewhere/1.conf", "cgroupRoot: /linked\n")
+    (node.root / "etc/kubelet.d/zz").symlink_to(node.root / "elsewhere")
+    start_process(node, "kubelet", "--config-dir=/etc/kubelet.d")
+    assert find_kubelet(NodePaths(str(node.root))).cgroup_root == "/later"
 
 
 @pytest.mark.parametrize(

@@ -77,3 +77,5 @@ def _about_node(observer: Observer, in_force: PolicyInForce, listing: Listing | 
             yield Finding("runtime_lists_no_pods")
     if listing and listing.postponed:
         yield Finding("runtime_slow")
+    if observer.allocation_file.is_unusable():
+        yield Finding("unknown_allocation_format")

@@ -18,6 +18,10 @@ SENTENCES = {
         "the runtime lists no pods, yet there are pod cgroups: is it the one kubelet uses?"
     ),
     "runtime_slow": "the runtime is slow to tell containers' limits, so some pods are left to the next pass",
+    "unknown_allocation_format": (
+        "kubelet's allocation file has a format that this release does not know, so burst can block an"
+        " in-place CPU downsize; upgrade the collection"
+    ),
     "bad_annotation": "{}: {}; the rules apply instead",
     "cgroup_not_found": "{}: a container matches, but its cgroup was not found",
     "wrong_pod_quota": (

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pathlib
 import re
 import shutil
 import subprocess
@@ -16,10 +17,13 @@ from ..base.files import read_text
 from ..node.cgroup.controller import cgroup_mode
 from ..node.host.kernel import read_kernel
 from ..node.host.other_agents import find_other_agents
+from ..node.host.process import Process
 from ..node.kubelet.allocation import AllocationFile
 from ..node.kubelet.config import Kubelet, find_kubelet
 from ..node.observer import Observer
 from ..node.platforms import GENERIC, find_platform
+from ..node.runtime.cri import Cri
+from ..node.runtime.sockets import listener_pid
 from ..node.runtime.versions import nri_obstacle
 from .report import Report
 
@@ -47,6 +51,7 @@ def gather_facts(observer: Observer) -> Report:
     kubelet_root = seen.root_dir or (
         platform.kubelet_root if known_root == GENERIC.kubelet_root else known_root
     )
+    allocation_file = AllocationFile(paths.at(kubelet_root))
     return {
         "platform": platform.name,
         "kernel": {
@@ -67,12 +72,13 @@ def gather_facts(observer: Observer) -> Report:
             "cgroup_root": seen.cgroup_root or observer.settings.cgroup_root,
             "root_dir": kubelet_root,
             "kubeconfig": seen.kubeconfig or platform.kubeconfig,
+            "unknown_allocation_format": allocation_file.is_unusable(),
         },
         "runtime": runtime,
         "driver_mismatch": None if None in drivers else len(drivers) > 1,
         "resize_signals": {
             "nri": runtime["nri"] == "available" and observer.settings.nri != "off",
-            "allocation_file": _allocation_file_is_usable(observer, kubelet_root),
+            "allocation_file": allocation_file.read() is not None,
         },
         "systemd": {
             "running": os.path.isdir(paths.at("/run/systemd/system")),
@@ -85,23 +91,25 @@ def gather_facts(observer: Observer) -> Report:
     }
 
 
-def _allocation_file_is_usable(observer: Observer, kubelet_root: str) -> bool:
-    return AllocationFile(observer.paths.at(kubelet_root)).read() is not None
-
-
 def _runtime_facts(observer: Observer) -> Report:
     facts: Report = dict.fromkeys(("name", "version", "socket", "cgroup_driver", "nri", "error"))
     try:
         with observer.runtime() as cri:
             facts["socket"] = cri.socket_path.removeprefix(observer.paths.root)
             facts["name"], facts["version"] = version = cri.version()
-            listens = os.path.exists(observer.paths.at(observer.settings.nri_socket))
-            facts["nri"] = nri_obstacle(*version) or ("available" if listens else "off")
+            facts["nri"] = nri_obstacle(*version) or _nri_state(observer, cri)
             with contextlib.suppress(RuntimeUnavailable):
                 facts["cgroup_driver"] = cri.cgroup_driver()
     except RuntimeUnavailable as error:
         facts["error"] = str(error)
     return facts
+
+
+def _nri_state(observer: Observer, cri: Cri) -> str:
+    """The socket must be this runtime's. We do not connect, as the runtime would log a failed plugin."""
+    path = os.path.realpath(observer.paths.at(observer.settings.nri_socket))
+    held = map(os.path.realpath, Process(f"/proc/{listener_pid(cri.socket_path)}").socket_paths())
+    return "available" if pathlib.Path(path).is_socket() and path in held else "off"
 
 
 def _systemd_version(observer: Observer) -> int | None:

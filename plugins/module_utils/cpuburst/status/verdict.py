@@ -110,7 +110,14 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"{product}'s agent runs here, and can write burst and quota too",
             "Switch its CPU burst feature off first, or the two will overwrite each other",
         )
-    if facts["pod_cgroups"] and not any(facts["resize_signals"].values()):
+    if facts["kubelet"]["unknown_allocation_format"]:
+        yield (
+            "unknown_allocation_format",
+            "Kubelet's allocation file has a format that this release does not know, so burst can block"
+            " an in-place CPU downsize: of a pod-level limit, and without NRI of any limit",
+            "If this cluster resizes pods in place, upgrade the collection",
+        )
+    elif facts["pod_cgroups"] and not any(facts["resize_signals"].values()):
         yield (
             "no_resize_signal",
             "With neither NRI nor kubelet's allocation file, burst would block an in-place CPU downsize",
