@@ -46,8 +46,8 @@ argument_specs:
         default: true
       burst_kubeconfig:
         description:
-          - Path of kubelet's kubeconfig on the node. The agent then follows edits to running pods' labels
-            and annotations.
+          - V(auto) for kubelet's kubeconfig, or the path of one on the node. The agent then follows edits
+            to running pods' labels and annotations. Empty or V(off) for none.
           - This is the only setting that gives the agent a network.
         type: str
         default: ""
