@@ -10,12 +10,7 @@
         dest: "{{ lab_workload_program }}"
         mode: "0755"
 
-    - name: Copy the image
-      ansible.builtin.copy:
-        src: "{{ lab_workload_folder }}/image.tar"
-        dest: /root/cpuburst-workload.tar
-        mode: "0600"
-
-    - name: Import the image
-      ansible.builtin.command: "{{ lab_import_command | default('ctr -n k8s.io images import') }} /root/cpuburst-workload.tar"
-      changed_when: true
+- name: Give them the workload's image
+  ansible.builtin.import_playbook: image.yml
+  vars:
+    lab_image_file: "{{ lab_workload_folder }}/image.tar"
