@@ -21,9 +21,9 @@ from benchmarks.store import FULL, QUICK, Store
 
 NATIVE = "cost"
 # These keep raw samples, which `summarise` turns into results.
-SAMPLED = ("short_spikes", "long_spikes", "neighbours", "starts")
+SAMPLED = ("short_spikes", "long_spikes", "neighbours", "starts", "jvm_start")
 # Each is a module here. The last two install the product their own way, and the last fills the node.
-PARTS = (NATIVE, *SAMPLED, "reaction", "guest_cost")
+PARTS = (NATIVE, *SAMPLED, "top_up_cost", "reaction", "guest_cost")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -48,7 +48,7 @@ def publish(store: Store, part: str, result: dict[str, Any]) -> None:
     plots.draw(part, result, store.published)
     if part in SAMPLED:
         for each in result["targets"]:
-            print(f"{each['verdict']:<7}{part}, {each['target']}: {each['figure']} (limit {each['limit']})")
+            print(f"{each['verdict']:<10}{part}, {each['target']}: {each['figure']} (limit {each['limit']})")
 
 
 def redo(store: Store, parts: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Percentiles and their ratios, with 95% confidence intervals.
+"""Percentiles, means and their ratios, with 95% confidence intervals.
 
 Requests in one spike wait for each other, so the bootstrap draws whole groups of them. Arms get the same
 schedule, so a ratio draws the same groups from both.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import random
+import statistics
 from collections.abc import Iterator, Sequence
 from typing import Any, TypedDict
 
@@ -16,6 +17,9 @@ Groups = Sequence[Sequence[float]]
 RESAMPLES = 2000
 PERCENTS = (50, 99)
 METHOD = f"nearest-rank percentiles; 95% intervals from {RESAMPLES} seeded bootstrap draws of whole groups"
+GEOMETRIC_MEAN = "geometric means, with 95% intervals from Student's t"
+# The 97.5th percentiles of Student's t, from one degree of freedom. For more, the last errs on the wide side.
+_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179, 2.160, 2.145)
 
 
 class Estimate(TypedDict):
@@ -26,6 +30,15 @@ class Estimate(TypedDict):
 
 def percentile(ordered: Sequence[float], percent: float) -> float:
     return ordered[math.ceil(len(ordered) * percent / 100) - 1]
+
+
+def geometric_mean(values: Sequence[float], digits: int = 2) -> Estimate:
+    """For a few independent rounds, where a bootstrap's interval would be too narrow."""
+    logs = [math.log(value) for value in values]
+    middle = statistics.mean(logs)
+    margin = _T[: len(logs) - 1][-1] * statistics.stdev(logs) / math.sqrt(len(logs))
+    value, low, high = (round(math.exp(middle + side * margin), digits) for side in (0, -1, 1))
+    return Estimate(value=value, low=low, high=high)
 
 
 def describe(groups: Groups, baseline: Groups | None = None) -> dict[str, Any]:

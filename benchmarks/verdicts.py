@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from benchmarks.estimates import Estimate
+
 Verdict = dict[str, Any]
 
 
@@ -29,6 +31,20 @@ def ratio_at_most_or_unclear(target: str, ratio: dict[str, float], limit: float)
     if judged["verdict"] == "met":
         return judged | {"met_by": "figure"}
     return judged | {"verdict": "met", "met_by": "interval"} if ratio["low"] <= 1 else judged
+
+
+def interval_at_most(target: str, figure: Estimate, limit: float) -> Verdict:
+    return _by_interval(target, figure, limit, [figure["low"] <= limit, figure["high"] <= limit])
+
+
+def interval_at_least(target: str, figure: Estimate, limit: float) -> Verdict:
+    return _by_interval(target, figure, limit, [figure["low"] >= limit, figure["high"] >= limit])
+
+
+def _by_interval(target: str, figure: Estimate, limit: float, ends_meet: list[bool]) -> Verdict:
+    """Met or missed only if the whole interval is."""
+    judged = verdict(target, all(ends_meet), figure["value"], limit, interval=[figure["low"], figure["high"]])
+    return judged | {"verdict": "not shown"} if len(set(ends_meet)) > 1 else judged
 
 
 def down_by(target: str, before: int, after: int, percent: float) -> Verdict:

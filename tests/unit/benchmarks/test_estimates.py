@@ -60,3 +60,18 @@ def test_ratio_verdicts(value, low, strict, lenient):
 )
 def test_a_fall_needs_something_to_fall_from(before, after, wanted):
     assert verdicts.down_by("", before, after, 99)["verdict"] == wanted
+
+
+def test_a_geometric_mean_has_the_interval_of_students_t():
+    # In powers of 2, the mean is 1 and the margin 4.303 / sqrt(3).
+    assert estimates.geometric_mean([1, 2, 4]) == {"value": 2, "low": 0.36, "high": 11.19}
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "at_least", "at_most"),
+    [(2.1, 3, "met", "missed"), (1, 1.9, "missed", "met"), (1.9, 2.1, "not shown", "not shown")],
+)
+def test_an_interval_that_holds_the_target_shows_nothing(low, high, at_least, at_most):
+    figure = {"value": (low + high) / 2, "low": low, "high": high}
+    assert verdicts.interval_at_least("", figure, 2)["verdict"] == at_least
+    assert verdicts.interval_at_most("", figure, 2)["verdict"] == at_most
