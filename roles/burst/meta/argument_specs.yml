@@ -49,7 +49,7 @@ argument_specs:
           - V(auto) for kubelet's kubeconfig, or the path of one on the node. The agent then follows edits
             to running pods' labels and annotations. Empty or V(off) for none.
           - This is the only setting that gives the agent a network.
-        type: str
+        type: raw
         default: ""
       burst_node_name:
         description: The node's name in Kubernetes, if neither the credentials nor the host name give it.
