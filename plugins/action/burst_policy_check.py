@@ -17,6 +17,7 @@ _ARGUMENTS = {
     "nri": {"type": "raw", "default": "auto"},
     "nri_max_delay": {"type": "raw", "default": 30},
     "runtime_endpoint": {"type": "str", "default": ""},
+    "skip_unresolved": {"type": "bool", "default": False},
 }
 
 
@@ -26,14 +27,13 @@ class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
         checker, variables = Checker(self._loader, in_role=True), task_vars or {}
-        if self._task.args:
-            given = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
-            given["policy_manage"] = given.pop("managed")
-            check = checker.check_values(
-                {f"burst_{key}": given[key] for key in given}, lambda _place: Source()
-            )
+        given = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
+        if set(self._task.args) - {"skip_unresolved"}:
+            values = {f"burst_{key}": given[key] for key in given} | {"burst_policy_manage": given["managed"]}
+            check = checker.check_values(values, lambda _place: Source())
         else:
-            check = checker.check_host(variables["inventory_hostname"], Variables(variables, self._templar))
+            host, own = variables["inventory_hostname"], Variables(variables, self._templar)
+            check = checker.check_host(host, own, skip_unresolved=given["skip_unresolved"])
         result |= {"changed": False, "warnings": list(map(str, check.warnings))}
         if check.mistakes:
             message = "\n".join(map(str, check.mistakes))

@@ -10,8 +10,9 @@ short_description: Check a burst policy on the controller
 version_added: 0.1.0
 description:
   - Runs the helper's own parser on the policy, and checks that the other settings fit it.
-  - Without any option, it checks the host's variables for the role C(burst), and joins the policy from
-    C(burst_policy), C(burst_extra_rules) and the teams' files. With options, it checks only those.
+  - It checks the host's variables for the role C(burst), and joins the policy from C(burst_policy),
+    C(burst_extra_rules) and the teams' files.
+  - Given any option but O(skip_unresolved), it checks the options and reads no variable.
   - Connects to nothing. A failure names the place and the cause of every mistake.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
@@ -51,6 +52,12 @@ options:
     description: The CRI socket, as C(unix:///path).
     type: str
     default: ""
+  skip_unresolved:
+    description:
+      - Pass over a variable that cannot be worked out, such as one that needs facts.
+      - Those that make up the policy are never passed over.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""

@@ -36,11 +36,16 @@ class Checker:
         self._joined: dict[str, Joined] = {}
         self._repeated: dict[str, list[Note]] = {}
 
-    def check_host(self, host: str, variables: Variables) -> HostCheck:
+    def check_host(self, host: str, variables: Variables, *, skip_unresolved: bool = False) -> HostCheck:
         remarks, values = Remarks(strict=True, raises=False), {}
         for name in (name for name in self._names if name in variables.written):
-            with remarks.caught():
+            try:
                 value = node_name(host, variables) if name == "burst_node_name" else variables.get(name)
+            except BadInput as error:
+                if name in PARTS or not skip_unresolved:
+                    remarks.refuse(error.place, error.cause)
+                continue
+            with remarks.caught():
                 values[name] = value if name in PARTS else as_the_role_takes_it(name, value)
         mistakes, warnings = placed("invalid", remarks.mistakes, variables.locate), list[Note]()
         for unknown in unknown_names(variables.written):

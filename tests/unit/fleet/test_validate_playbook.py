@@ -52,7 +52,9 @@ def test_site_and_status_take_the_policy_that_validate_shows(fleet, facts_of):
     assert calls[3][1]["settings"]["node_name"] == "found"
     assert [name for name, _ in fleet.calls("gone")] == ["burst_uninstall"]
 
-    assert fleet.run("status", hosts)[2]["hosts"][0]["inventory_policy_hash"] == shown["hash"]
+    hosts["node"]["burst_metrics_dir"] = "/var/{{ ansible_distribution }}"
+    row = fleet.run("status", hosts)[2]["hosts"][0]
+    assert (row["inventory_policy_hash"], row["drift"]) == (shown["hash"], [])
 
 
 def test_a_pull_request_is_reviewed_against_the_main_branch(fleet):
