@@ -16,63 +16,55 @@ from ...module_utils.cpuburst.node.runtime.discovery import socket_of
 from ...module_utils.cpuburst.policy.parse import load_policy
 from ...module_utils.cpuburst.policy.remarks import Remarks
 from ...module_utils.cpuburst.policy.values import suggestion
+from ...module_utils.provision.kubeconfig_choice import kubeconfig_choice
 from ...module_utils.provision.units import PLAIN_PATH
 from ..nri_settings import nri_settings
 from .variables import role_options
 
 # Every variable that is a number is a time.
-_KINDS = {
-    "int": "a whole number of seconds",
-    "bool": "true or false",
-    "str": "text",
-    "dict": "a map",
-    "list": "a list",
-}
+_KINDS = {"int": "a whole number of seconds", "bool": "true or false"}
+_ENDPOINTS = ("burst_runtime_endpoint", "burst_preflight_runtime_endpoint", "containerd_nri_runtime_endpoint")
 
 
 def as_the_role_takes_it(name: str, value: object) -> Any:
-    """By the same validator that Ansible runs when the role starts."""
+    """By the validator that Ansible runs when the role starts. The role converts only true and false."""
     option = role_options()[name]
     result = ArgumentSpecValidator({name: option}).validate({name: value})
     if not result.error_messages:
-        return result.validated_parameters[name]
+        is_converted = option["type"] == "bool" or not isinstance(value, (int, float, list, dict))
+        return result.validated_parameters[name] if is_converted else value
     if "choices" in option:
-        hint = suggestion(str(value), option["choices"])
-        raise BadInput(name, f"{quoted(value)} is not a choice; {hint}")
-    raise BadInput(name, f"must be {_KINDS.get(option['type'], option['type'])}, not {quoted(value)}")
+        raise BadInput(name, f"{quoted(value)} is not a choice; {suggestion(str(value), option['choices'])}")
+    raise BadInput(name, f"must be {_KINDS.get(option['type'], 'text')}, not {quoted(value)}")
 
 
 def check_settings(values: Mapping[str, Any], remarks: Remarks) -> None:
     """What the argument specs cannot say, and the modules would refuse later. Any variable can be missing."""
-    with remarks.caught():
-        nri_settings(values.get("burst_nri", "auto"), 0)
-    with remarks.caught():
-        nri_settings("auto", values.get("burst_nri_max_delay", 0))
-    if policy := values.get("burst_preflight_policy"):
+    for name, value in values.items():
         try:
-            load_policy((policy if isinstance(policy, str) else json.dumps(policy, default=str)).encode())
+            _check(name, value)
         except BadInput as error:
-            remarks.refuse("burst_preflight_policy", str(error))
-    if values.get("burst_preflight_nri") not in (None, "", False, "auto", "always", "off"):
-        remarks.refuse(
-            "burst_preflight_nri", f"must be auto, always or off, not {quoted(values['burst_preflight_nri'])}"
-        )
-    for name in (
-        "burst_runtime_endpoint",
-        "burst_preflight_runtime_endpoint",
-        "containerd_nri_runtime_endpoint",
-    ):
-        try:
-            socket_of(values.get(name) or "/")
-        except BadInput as error:
-            remarks.refuse(name, error.cause)
-    for name in ("burst_bin_dir", "burst_metrics_dir", "burst_kubelet_root"):
-        path = values.get(name, "/")
-        if (path or name == "burst_bin_dir") and not re.fullmatch(PLAIN_PATH, path or ""):
-            remarks.refuse(name, f"{quoted(path)} goes into unit files, so it must be a plain absolute path")
-    if values.get("containerd_nri_restart_timeout", MIN_RESTART_TIMEOUT) < MIN_RESTART_TIMEOUT:
-        remarks.refuse("containerd_nri_restart_timeout", f"must be at least {MIN_RESTART_TIMEOUT}")
-    if values.get("burst_kubeconfig") not in (None, "", False, "off") and not values.get(
-        "burst_agent_enabled", True
-    ):
-        remarks.refuse("burst_kubeconfig", "only the agent can watch pods, and burst_agent_enabled is false")
+            remarks.refuse(name, str(error) if name == "burst_preflight_policy" else error.cause)
+    with remarks.caught():
+        if kubeconfig_choice(values.get("burst_kubeconfig")) and not values.get("burst_agent_enabled", True):
+            raise BadInput(
+                "burst_kubeconfig", "only the agent can watch pods, and burst_agent_enabled is false"
+            )
+
+
+def _check(name: str, value: Any) -> None:
+    if name == "burst_nri" or (name == "burst_preflight_nri" and value != ""):
+        nri_settings(value, 0)
+    elif name == "burst_nri_max_delay":
+        nri_settings("auto", value)
+    elif name == "burst_preflight_policy" and value:
+        load_policy((value if isinstance(value, str) else json.dumps(value, default=str)).encode())
+    elif name in _ENDPOINTS and value not in (None, ""):
+        socket_of(str(value))
+    elif name == "burst_bin_dir" or (name in ("burst_metrics_dir", "burst_kubelet_root") and value):
+        if not re.fullmatch(PLAIN_PATH, str(value)):
+            raise BadInput(name, f"{quoted(value)} goes into unit files, so it must be a plain absolute path")
+    elif name in ("burst_node_name", "burst_nri_socket") and value and not isinstance(value, str):
+        raise BadInput(name, f"must be text, not {quoted(value)}; put it in quotes")
+    elif name == "containerd_nri_restart_timeout" and float(value) < MIN_RESTART_TIMEOUT:
+        raise BadInput(name, f"must be at least {MIN_RESTART_TIMEOUT}")

@@ -147,3 +147,22 @@ def test_a_name_stays_text_in_markdown(review):
     name = "`a` | <b>@team\n# \x1b"
     lines = as_markdown(review(fleet_of(API | {"name": name}), pods=None).document).splitlines()
     assert lines[-1] == r"| `` `a` \x7c <b>@team\n# \x1b `` |  | `2` |  |  |  | `burst 100%` |"
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"burst_node_name": 123}, "burst_node_name: must be text, not 123; put it in quotes"),
+        ({"burst_nri_max_delay": 30.0}, "burst_nri_max_delay: must be a whole number of seconds, not 30.0"),
+        ({"burst_preflight_nri": None}, "burst_preflight_nri: must be auto, always or off"),
+        ({"burst_preflight_policy": {"rule": []}}, "burst_preflight_policy: rule: unknown key"),
+        ({"burst_kubeconfig": True}, "burst_kubeconfig: must be auto, off or a path on the node"),
+        ({"burst_kubeconfig": "auto", "burst_agent_enabled": "no"}, "burst_kubeconfig: only the agent can"),
+        ({"burst_kubeconfig": False, "burst_agent_enabled": "no"}, ""),
+        ({"burst_metrics_dir": False, "burst_kubelet_root": None}, ""),
+        ({"burst_policy_a": 1}, ""),
+    ],
+)
+def test_a_value_is_judged_as_the_modules_get_it(review, variables, message):
+    (row,) = review({"a": fleet_of(API)["a"] | variables}, pods=None).document["hosts"]
+    assert row["error"].startswith(message) if message else row["result"] == "valid"
