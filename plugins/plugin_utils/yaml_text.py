@@ -60,6 +60,11 @@ def yaml_errors() -> Iterator[None]:
         problem = printable(str(error.problem)[:200])
         if "tag" in problem or "alias" in f"{error.context} {problem}":
             problem += "; put a value that starts with ! or * in quotes"
+        # It comes with text pasted from a web page, and cannot be seen.
+        before, found, _rest = (getattr(error.problem_mark, "buffer", None) or "").partition("\xa0")
+        if found:
+            line = before.count("\n") + 1
+            problem += f"; line {line} has a no-break space, which YAML does not take for a space"
         raise BadInput(_place(error.problem_mark), f"not YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise BadInput(f"byte {error.position}", "not YAML text; save it as UTF-8") from None

@@ -158,6 +158,7 @@ def test_every_mistake_has_its_file_line_and_rule(joined):
         ({"payments.yml": API + "---\n" + API}, "has 2 YAML documents"),
         ({"payments.yml": "- match: all\n"}, "payments.yml:1: must be a map of rules"),
         ({"payments.yml": "rules:\n\t- match: all\n"}, "payments.yml:2: not YAML"),
+        ({"payments.yml": API.replace("name: ", "name:\xa0")}, "line 2 has a no-break space"),
         ({"payments.yml": "rules: " + "[" * 5000}, "is nested too deeply"),
         ({"payments.yml": "#" * 1_100_000}, "larger than the limit"),
     ],
