@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from lab.runtime import nri_listens, running_tasks
 
 CONFIG = "/etc/containerd/config.toml"
 DROP_IN = "/run/systemd/system/containerd.service.d/scenario.conf"
-CONNECT_TO_NRI = "import socket; socket.socket(socket.AF_UNIX).connect('/var/run/nri/nri.sock')"
 
 
 class RoleRun(NamedTuple):
@@ -24,17 +24,6 @@ def config_bytes(node):
 
 def containerd_pid(node):
     return int(node.sh("systemctl show --property=MainPID --value containerd"))
-
-
-def nri_listens(node):
-    return node.run(f'python3 -c "{CONNECT_TO_NRI}"').rc == 0
-
-
-def running_tasks(node):
-    """Container ids with their PIDs, which a restarted container would not keep."""
-    return {
-        tuple(line.split()) for line in node.sh("ctr -n k8s.io tasks list").splitlines() if "RUNNING" in line
-    }
 
 
 @contextlib.contextmanager

@@ -21,7 +21,9 @@ SUITES = {
         Stage(("bookworm",), ("burst",)),
     ),
     "extra": (
-        Stage(("trixie",), ("advise", "monitoring", "fleet", "containerd", "questions")),
+        Stage(
+            ("trixie",), ("advise", "monitoring", "fleet", "containerd_platforms", "containerd", "questions")
+        ),
         Stage(("bookworm",), ("scaling", "questions")),
         Stage(("forky",), ("containerd2", "nri", "registration")),
         Stage(("bullseye", "trixie"), ("unsupported",)),

@@ -1,0 +1,3 @@
+---
+- name: Run the role containerd_nri alone
+  ansible.builtin.import_playbook: ../containerd/converge.yml
