@@ -19,11 +19,12 @@ from lab.target import Target
 from benchmarks import hardware, plots
 from benchmarks.store import FULL, QUICK, Store
 
-NATIVE = "cost"
+# These need no guest.
+NATIVE = ("cost", "review")
 # These keep raw samples, which `summarise` turns into results.
 SAMPLED = ("short_spikes", "long_spikes", "neighbours", "starts", "jvm_start")
 # Each is a module here. The last two install the product their own way, and the last fills the node.
-PARTS = (NATIVE, *SAMPLED, "top_up_cost", "reaction", "guest_cost")
+PARTS = (*NATIVE, *SAMPLED, "top_up_cost", "reaction", "guest_cost")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -87,11 +88,11 @@ def main() -> None:
         redo(store, options.parts)
         return
     store.merge("host", hardware.host())
-    if NATIVE in options.parts:
-        progress(f"Measuring {NATIVE}")
-        publish(store, NATIVE, module(NATIVE).measure())
-        store.note_machine(NATIVE, hardware.host())
-    if on_guest := [part for part in options.parts if part != NATIVE]:
+    for part in (part for part in options.parts if part in NATIVE):
+        progress(f"Measuring {part}")
+        publish(store, part, module(part).measure())
+        store.note_machine(part, hardware.host())
+    if on_guest := [part for part in options.parts if part not in NATIVE]:
         with guest(options.kept) as target:
             measure_on_guest(store, on_guest, target, options.quick)
     progress(f"Results are in {store.published}")

@@ -16,7 +16,7 @@ _APPS = ("api", "web", "worker", "cache", "cron")
 
 def write_repository(folder: Path) -> None:
     teams = [f"team{number:02}" for number in range(TEAMS)]
-    groups = {"canary": f"node-[000:{CANARIES - 1:03}]", "production": f"node-[{CANARIES:03}:{NODES - 1}]"}
+    groups = {"canary": f"node-[000:{CANARIES - 1:03}]", "production": f"node-[{CANARIES:03}:{NODES - 1:03}]"}
     _write(folder / "inventory/hosts.yml", {name: {"hosts": {hosts: None}} for name, hosts in groups.items()})
     rules = [
         {"name": "mesh-sidecars", "match": {"containers": "istio-proxy"}, "burst": 0},

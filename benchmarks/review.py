@@ -14,7 +14,7 @@ from lab.paths import CHECKOUT
 
 from benchmarks import large_fleet
 from benchmarks.cost_targets import METER, mean
-from benchmarks.verdicts import ratio_at_most, verdict
+from benchmarks.verdicts import interval_at_most, verdict
 
 ROUNDS = 6
 _EMPTY_PLAY = "[{hosts: all, gather_facts: false, tasks: [ansible.builtin.debug: {msg: ''}]}]"
@@ -64,9 +64,9 @@ def summarise(runs: dict[str, list[Run]]) -> dict[str, Any]:
             for arm, each in runs.items()
         },
         "targets": [
-            ratio_at_most("CPU time, against the empty play", ratio("review", "empty", "cpu_s"), 1.5),
-            ratio_at_most("elapsed time, against the empty play", ratio("review", "empty", "wall_s"), 1.5),
-            ratio_at_most("CPU time with ten times the pods", ratio("tenfold", "review", "cpu_s"), 10),
+            interval_at_most("CPU time, against the empty play", ratio("review", "empty", "cpu_s"), 1.5),
+            interval_at_most("elapsed time, against the empty play", ratio("review", "empty", "wall_s"), 1.5),
+            interval_at_most("CPU time with ten times the pods", ratio("tenfold", "review", "cpu_s"), 10),
             verdict("lines of output", lines <= 100, lines, 100),
         ],
     }
