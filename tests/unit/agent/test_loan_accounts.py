@@ -136,3 +136,26 @@ def test_the_journal_has_a_loans_start_and_end_once_a_minute(rig, caplog):
 def test_a_damaged_ledger_stops_neither_status_nor_lending(rig, text):
     rig.write("run/cpuburst/loans.json", text)
     assert account(rig, hungry(rig))["loan_cpus"] == 0.8
+
+
+def test_a_resize_down_and_up_again_does_not_refill_a_budget(rig):
+    pod = hungry(rig, RULE | {"quota_budget": "5s"})
+    rig.run(3.5)
+    for milli in (10, 400):
+        pod.limits["app"] = milli
+        rig.allocate()
+        rig.run(0.3)
+        assert rig.actuate(pod)
+        rig.run(1.1)
+    assert account(rig, pod)["budget_left_cpu_seconds"] < 0.2
+
+
+def test_with_a_long_period_use_within_the_limit_is_not_booked_as_borrowed(rig):
+    rig.set_policy(RULE)
+    pod = rig.add_pod("web", period_us=500_000)
+    rig.start_agent()
+    rig.run(1.5)
+    for _period in range(10):
+        rig.kernel.account(pod["app"].cgroup, 190_000)
+        rig.run(0.5)
+    assert (account(rig, pod)["loan_cpus"], account(rig, pod)["borrowed_cpu_seconds"] < 0.2) == (0.8, True)

@@ -1,6 +1,7 @@
 """Quota scaling, from the counters to the cgroup files."""
 
 import contextlib
+import random
 
 import pytest
 from cpuburst.base.errors import RuntimeUnavailable
@@ -251,3 +252,18 @@ def test_a_node_that_got_busy_while_nobody_borrowed_lends_nothing(rig, tenths):
     rig.demand[pod["app"].id] = 2
     rig.run(2)
     assert rig.writes == []
+
+
+def test_shares_that_waver_rewrite_a_quota_about_once_a_second(rig):
+    rig.set_policy({"max_quota": "1000%"})
+    apps = [rig.add_pod(f"web-{number}", {"app": 200})["app"] for number in range(8)]
+    rig.demand.update({app.id: 2 for app in apps})
+    rig.start_agent()
+    rig.run(3)
+    rig.writes.clear()
+    noise = random.Random(1)
+    for _tick in range(100):
+        rig.other_load = noise.uniform(0.5, 2.5)
+        rig.demand.update({app.id: noise.uniform(0.1, 0.6) for app in apps[:4]})
+        rig.run(0.1)
+    assert 5 <= [write[0] for write in rig.writes].count(apps[-1].cgroup) <= 13

@@ -135,3 +135,37 @@ def test_top_ups_pause_for_a_resize_and_go_on_from_the_new_limit(rig, milli):
     assert rig.actuate(pod)
     rig.run(12)
     assert rig.cpus_used(2, pod["app"]) == [pytest.approx(3 * milli / 1000, rel=0.1)]
+
+
+def test_use_of_a_quota_that_someone_else_has_set_is_no_loan(rig):
+    pod = borrowing(rig)
+    for owner in (pod, pod["app"]):
+        rig.kernel.set_quota(owner.cgroup, 200_000)
+    rig.run(2.2, steps=5)
+    before = rig.row(pod["app"])["lending"]
+    rig.run(2, steps=5)
+    after = rig.row(pod["app"])["lending"]
+    assert (after["loan_cpus"], after["borrowed_cpu_seconds"]) == (0, before["borrowed_cpu_seconds"])
+
+
+@pytest.mark.parametrize(
+    ("limits", "cpus", "refused"),
+    [({"app": None}, MOST, None), ({"app": None, "b": None, "c": None}, LIMIT, "cannot_raise")],
+)
+def test_containers_that_share_a_pod_level_limit_do_not_get_it_each(rig, limits, cpus, refused):
+    rig.set_policy(TOP_UP)
+    pod = rig.add_pod("web", limits, pod_limit=400)
+    rig.demand.update({each.id: 2 for each in pod.running})
+    rig.start_agent()
+    rig.run(1.5, steps=5)
+    assert sum(rig.cpus_used(2, *pod.running, steps=10)) == cpus
+    assert rig.row(pod["app"])["lending"]["refused"] == refused
+
+
+def test_a_sidecar_with_the_smallest_quota_is_not_taken_for_a_shared_limit(rig):
+    rig.set_policy(TOP_UP)
+    pod = rig.add_pod("web", {"app": 400, "sidecar": 1})
+    rig.demand[pod["app"].id] = 2
+    rig.start_agent()
+    rig.run(1.5, steps=5)
+    assert rig.cpus_used(2, pod["app"]) == [MOST]

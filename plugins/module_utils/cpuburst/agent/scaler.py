@@ -1,4 +1,4 @@
-"""Samples the containers that may borrow, asks the lender for their loans, and has them delivered."""
+"""A round of lending: observe the containers and the node, ask the lender, deliver the loans, book them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from typing import Callable
 
 from ..core.events import Event
-from ..core.lending.accounts import booked, boost_ends_at, delivery
+from ..core.lending.accounts import Account, booked, boost_ends_at, delivery
 from ..core.lending.borrower import (
     NEAR_LIMIT,
     Borrower,
@@ -18,11 +18,12 @@ from ..core.lending.borrower import (
 )
 from ..core.lending.lender import Loan, lend
 from ..core.lending.node_load import Bounds, NodeLoad, observe_node
-from ..core.state import State
+from ..core.state import Grant, State
 from ..engine.reconciler import Outcome, Reconciler
 from ..node.cgroup.polling import PollingController
 from ..policy.schema import Policy
-from .bookkeeper import Bookkeeper, Key
+from .barring import Barring
+from .bookkeeper import Bookkeeper
 from .raises import Raises
 from .top_ups import TopUps
 from .usage import ContainerUsage, NodeUsage, Scalable
@@ -38,7 +39,8 @@ class Scaler:
         self, reconciler: Reconciler, reader: PollingController, handle: Callable[[Event], Outcome]
     ) -> None:
         self._observer = reconciler.observer
-        self._raises = Raises(self._observer, handle)
+        self._raises = Raises(handle)
+        self._barring = Barring(self._observer)
         self._books = Bookkeeper(self._observer.paths)
         self._usage, self._spike_usage = ContainerUsage(reader), ContainerUsage(reader)
         self._node_usage = NodeUsage(self._observer)
@@ -48,7 +50,6 @@ class Scaler:
         self._load = NodeLoad()
         # By container id.
         self._scalable: dict[str, Scalable] = {}
-        self._terms: dict[str, Terms] = {}
         self._borrowers: dict[str, Borrower] = {}  # Only those with something to remember.
         self._terms_last_until = math.inf
 
@@ -78,7 +79,7 @@ class Scaler:
         calm = [
             each for key, each in self._scalable.items() if not self._borrowers.get(key, Borrower()).is_active
         ]
-        return sum(usage.of(each)[0] > each.limit * usage.seconds for each in calm) > 0
+        return sum(usage.of(each)[0] > each.terms.limit * usage.seconds for each in calm) > 0
 
     def tick(self, now: float) -> None:
         """Once a period."""
@@ -98,6 +99,7 @@ class Scaler:
         self.top_ups.tick(now)
 
     def _renew_terms(self, now: float) -> bool:
+        """If a grant, a pod's phase or the policy has changed, or a start-up boost has ended."""
         if now < self._terms_last_until:
             return False
         current = {
@@ -107,42 +109,39 @@ class Scaler:
             if max(grant.max_quota_percent, grant.startup_quota_percent) > 100
         }
         self._books.follow(self._state, current, now)
-        before, borrowers = self._terms, self._borrowers
-        self._scalable, self._terms, self._borrowers, self._terms_last_until = {}, {}, {}, math.inf
-        for key, container_id in current.items():
-            pod, account = self._state.pods[key[0]], self._books.accounts[key]
-            grant = pod.grants[container_id]
-            container = Scalable(key[0], pod.cgroup, grant, grant.limit_us / grant.period_us)
-            terms = self._terms_of(container, now)
-            # One whose boost has ended stays until its loan has.
-            if terms.largest_loan > 0 or account.loan_cpus or account.refused:
-                self._scalable[container_id], self._terms[container_id] = container, terms
-                borrower = borrowers.get(container_id) or Borrower(
-                    spent=account.spent_s, exhausted=account.exhausted
-                )
-                if terms.starting and container_id not in before:
-                    borrower = just_started(borrower, terms)
-                if not borrower.is_idle or account.loan_cpus or account.refused:
-                    self._borrowers[container_id] = borrower
+        known, remembered = self._scalable, self._borrowers
+        self._scalable, self._borrowers, self._terms_last_until = {}, {}, math.inf
+        for (uid, name), key in current.items():
+            pod, account = self._state.pods[uid], self._books.accounts[uid, name]
+            terms = self._terms_of(pod.grants[key], account, now)
+            # A loan or refusal in the account takes one more round to end, also after a boost.
+            is_open = bool(account.loan_cpus or account.refused)
+            if terms.largest_loan <= 0 and not is_open:
+                continue
+            self._scalable[key] = Scalable(uid, pod.cgroup, pod.grants[key], terms, account.top_ups_fail)
+            borrower = remembered.get(key) or Borrower(spent=account.spent_s, exhausted=account.exhausted)
+            if terms.starting and key not in known:
+                borrower = just_started(borrower, terms)
+            if is_open or not borrower.is_idle:
+                self._borrowers[key] = borrower
         return True
 
-    def _terms_of(self, container: Scalable, now: float) -> Terms:
-        grant, account = container.grant, self._books.accounts[_key(container)]
+    def _terms_of(self, grant: Grant, account: Account, now: float) -> Terms:
         starting = now < (ends_at := boost_ends_at(account, grant.startup_quota_percent, grant.startup_s))
         if starting:
             self._terms_last_until = min(self._terms_last_until, ends_at)
+        limit = grant.limit_us / grant.period_us
         cap = self._policy.namespace_cap(account.namespace) if self._policy else None
         return Terms(
-            limit=container.limit,
-            most=container.limit
-            * (grant.startup_quota_percent if starting else grant.max_quota_percent)
-            / 100,
+            limit=limit,
+            most=limit * (grant.startup_quota_percent if starting else grant.max_quota_percent) / 100,
             budget_s=grant.budget_s,
             namespace=account.namespace,
             namespace_cap=math.inf if cap is None else cap,
             priority=grant.priority,
             lend_by=delivery(account, grant.lend_by, starting),
             starting=starting,
+            period_s=grant.period_us / 1e6,
         )
 
     def _observe_containers(self, now: float) -> dict[str, float]:
@@ -151,12 +150,11 @@ class Scaler:
         seconds, borrowed_s = self._usage.seconds, {}
         for key, container in self._scalable.items():
             used, throttled = self._usage.of(container)
-            if seconds > 0 and (
-                throttled or used >= NEAR_LIMIT * container.limit * seconds or key in self._borrowers
-            ):
+            is_busy = throttled or used >= NEAR_LIMIT * container.terms.limit * seconds
+            if seconds > 0 and (is_busy or key in self._borrowers):
                 borrower, sample = self._borrowers.get(key, Borrower()), Sample(seconds, used, throttled)
-                borrowed_s[key] = borrowed(borrower, self._terms[key], sample)
-                self._borrowers[key] = observe_borrower(borrower, self._terms[key], sample)
+                borrowed_s[key] = borrowed(borrower, container.terms, sample)
+                self._borrowers[key] = observe_borrower(borrower, container.terms, sample)
         return borrowed_s
 
     def _observe_node(self, now: float, borrowed_s: float) -> None:
@@ -168,65 +166,42 @@ class Scaler:
             self._load = observe_node(self._load, sample, bounds)
 
     def _lend(self, now: float, borrowed_s: dict[str, float], seconds: float) -> None:
-        for key in self.top_ups.failed:
-            if key in self._scalable:
-                self._books.top_ups_failed(_key(self._scalable[key]))
-                self._terms_last_until = -math.inf
-        is_delivered = False
-        while not is_delivered:
-            self._renew_terms(now)
-            loans = lend(self._borrowers, self._terms, self._load, self._barred(now))
-            is_delivered = self._raises.lend(self._by("raise", loans), self._state, now)
+        for key in self._scalable.keys() & self.top_ups.failed:
+            self._books.top_ups_failed(self._scalable[key].key)
+            self._terms_last_until = -math.inf
+        loans = self._share_out(now)
+        # What the kernel refuses to one container goes to the others.
+        while refused := self._raises.lend(self._by("raise", loans), self._state, now):
+            self._barring.bar_raises(refused)
+            loans = self._share_out(now)
         self.top_ups.lend(self._by("top-up", loans))
         # A closed node takes back its share once for each sample.
         self._load = self._load._replace(kept=1)
         for key, loan in loans.items():
-            borrower, account_key = (
-                self._borrowers.pop(key)._replace(loan=loan.cpus),
-                _key(self._scalable[key]),
-            )
-            if key in self.top_ups.short:
-                borrower, loan = borrower._replace(wants_more=True), loan._replace(refused="node_busy")
-            account = booked(
-                self._books.accounts[account_key], borrower, loan, borrowed_s.get(key, 0), seconds
-            )
-            self._books.enter(account_key, account, self._terms[key], now)
-            if self._terms[key].largest_loan <= 0:
-                self._terms_last_until = -math.inf
-            if not borrower.is_idle:
-                self._borrowers[key] = borrower
+            self._book(key, loan, borrowed_s.get(key, 0), seconds, now)
         self.top_ups.short.clear()
 
+    def _share_out(self, now: float) -> dict[str, Loan]:
+        self._renew_terms(now)
+        terms = {key: self._scalable[key].terms for key in self._borrowers}
+        active = {key: self._scalable[key] for key, each in self._borrowers.items() if each.is_active}
+        return lend(self._borrowers, terms, self._load, self._barring.barred(active, self._state, now))
+
     def _by(self, lend_by: str, loans: dict[str, Loan]) -> dict[str, tuple[Scalable, float]]:
-        mine = [key for key, loan in loans.items() if loan.cpus and self._terms[key].lend_by == lend_by]
-        return {key: (self._scalable[key], loans[key].cpus) for key in mine}
+        lent = {key: (self._scalable[key], loan.cpus) for key, loan in loans.items() if loan.cpus}
+        return {key: (each, cpus) for key, (each, cpus) in lent.items() if each.terms.lend_by == lend_by}
 
-    def _barred(self, now: float) -> dict[str, str]:
-        active = [key for key, borrower in self._borrowers.items() if borrower.is_active]
-        paths = self._observer.paths
-        # A `disable` that could not save the state has left the grants in it.
-        if not active or paths.is_lending_disabled() or paths.is_disabled():
-            return dict.fromkeys(active, "disabled")
-        pools, barred = self._observer.cpu_manager_file.read(), {}
-        for key in active:
-            container = self._scalable[key]
-            # A top-up writes the quota too, as the kernel last saw it, and so could undo kubelet's write.
-            if self._state.pods[container.uid].is_resizing(now):
-                barred[key] = "resize"
-            elif (pools and _key(container) in pools.owners) or not self._is_deliverable(key, now):
-                barred[key] = "cannot_raise"
-        return barred
-
-    def _is_deliverable(self, key: str, now: float) -> bool:
-        container = self._scalable[key]
-        if self._terms[key].lend_by == "top-up":
-            return not self._books.accounts[_key(container)].top_ups_fail
-        return self._raises.is_possible(key, self._state.pods[container.uid], now)
+    def _book(self, key: str, loan: Loan, borrowed_s: float, seconds: float, now: float) -> None:
+        container, borrower = self._scalable[key], self._borrowers.pop(key)._replace(loan=loan.cpus)
+        if key in self.top_ups.short:
+            borrower, loan = borrower._replace(wants_more=True), loan._replace(refused="node_busy")
+        account = booked(self._books.accounts[container.key], borrower, loan, borrowed_s, seconds)
+        self._books.enter(container.key, account, container.terms, now)
+        if container.terms.largest_loan <= 0:
+            self._terms_last_until = -math.inf
+        if not borrower.is_idle:
+            self._borrowers[key] = borrower
 
 
 def _without_loans(state: State) -> dict[str, object]:
     return {uid: (pod.grants, pod.phase) for uid, pod in state.pods.items()}
-
-
-def _key(container: Scalable) -> Key:
-    return container.uid, container.grant.name

@@ -47,7 +47,7 @@ class TopUps:
         """These loans, in CPUs by container id, and no others."""
         before, self._deliveries = self._deliveries, {}
         for key, (container, cpus) in loans.items():
-            allowance = meter.Allowance(container.limit, cpus, container.grant.period_us / 1e6)
+            allowance = meter.Allowance(container.terms.limit, cpus, container.terms.period_s)
             delivery = before.get(key) or _Delivery(container, allowance, self._new_meter(container))
             delivery.container, delivery.allowance = container, allowance
             self._deliveries[key] = delivery

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from typing import NamedTuple
 
+from ..core.lending.borrower import Terms
 from ..core.lending.node_load import NodeSample, Use
 from ..core.state import Grant
 from ..node.cgroup.polling import PollingController
@@ -15,10 +16,18 @@ log = logging.getLogger("cpuburst")
 
 
 class Scalable(NamedTuple):
+    """A container that may borrow."""
+
     uid: str
     pod_cgroup: str | None
     grant: Grant
-    limit: float  # In CPUs.
+    terms: Terms
+    top_ups_fail: bool
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Of its account."""
+        return self.uid, self.grant.name
 
 
 class ContainerUsage:
@@ -44,7 +53,7 @@ class ContainerUsage:
                 used = used or max(new[0] - old[0], 0) / 1e6
                 throttled = throttled or new[1] > old[1]
         # The pod's level can throttle a container while the container's own counter stands still.
-        if used > container.limit * self.seconds / 2 and (pod := container.pod_cgroup):
+        if used > container.terms.limit * self.seconds / 2 and (pod := container.pod_cgroup):
             old = self._before.get(pod)
             new = self._latest[pod] = self._latest.get(pod) or self._reader.activity(pod)
             throttled = throttled or bool(old and new and new[1] > old[1])

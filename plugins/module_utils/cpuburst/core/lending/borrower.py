@@ -14,8 +14,7 @@ _NEED_LASTS_S = 2.0
 _NEED_OVER_USE = 1.2
 # Once spent, a budget must refill this far, or the loan would flap at the bottom of it.
 _BUDGET_RESUMES_AT = 0.25
-# Our looks are not in step with the kernel's periods, so this much of an unused limit is carried over.
-_CARRIED_OVER_S = 0.1
+_BETWEEN_LOOKS_S = 0.1
 
 
 class Terms(NamedTuple):
@@ -28,6 +27,7 @@ class Terms(NamedTuple):
     lend_by: str = "raise"
     # A start-up boost draws on no budget, and goes on above the node's threshold.
     starting: bool = False
+    period_s: float = 0.1
 
     @property
     def largest_loan(self) -> float:
@@ -96,7 +96,8 @@ def observe_borrower(borrower: Borrower, terms: Terms, sample: Sample) -> Borrow
     quiet_s = 0 if is_busy else borrower.quiet_s + sample.seconds
     spent, exhausted = _spend(borrower, terms, sample)
     unused = borrower.unused + terms.limit * sample.seconds - sample.used
-    unused = min(max(unused, 0), terms.limit * _CARRIED_OVER_S)
+    # Our looks are not in step with the kernel's periods, so one period's unused limit is carried over.
+    unused = min(max(unused, 0), terms.limit * max(terms.period_s, _BETWEEN_LOOKS_S))
     return Borrower(
         borrower.loan, need, need_age_s, wants_more, near_limit_s, quiet_s, spent, exhausted, unused
     )
@@ -109,6 +110,6 @@ def _spend(borrower: Borrower, terms: Terms, sample: Sample) -> tuple[float, boo
         return 0, False
     # Burst counts too, or a container that saves and spends its own quota would refill the budget.
     spent = borrower.spent + sample.used - terms.limit * sample.seconds
-    # It stays in debt for what it took before we looked.
-    spent = min(max(spent, 0), terms.budget + terms.largest_loan)
+    # It stays in debt for what it took before we looked, and a budget that shrinks forgives nothing.
+    spent = min(max(spent, 0), max(terms.budget + terms.largest_loan, borrower.spent))
     return spent, spent >= terms.budget * (1 - _BUDGET_RESUMES_AT if borrower.exhausted else 1)
