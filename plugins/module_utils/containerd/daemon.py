@@ -91,7 +91,9 @@ def _unnamed_config(runtime: str, version: str, platform: Platform) -> str | Non
 
 def _as_flags(variables: list[str]) -> list[str]:
     settings = (variable.partition("=") for variable in variables)
-    return [f"{_CRIO_VARIABLES[name]}={value}" for name, _, value in settings if name in _CRIO_VARIABLES]
+    return [
+        f"{_CRIO_VARIABLES[name]}={value}" for name, _equals, value in settings if name in _CRIO_VARIABLES
+    ]
 
 
 def _flag(argv: list[str], names: str) -> str | None:

@@ -33,7 +33,9 @@ def _cpus(text: str) -> frozenset[int]:
     """From a list such as `0-3,8`."""
     ranges = (part.partition("-") for part in text.split(",") if part)
     return frozenset(
-        cpu for first, _, last in ranges for cpu in range(int(first), min(int(last or first) + 1, _MOST_CPUS))
+        cpu
+        for first, _dash, last in ranges
+        for cpu in range(int(first), min(int(last or first) + 1, _MOST_CPUS))
     )
 
 
