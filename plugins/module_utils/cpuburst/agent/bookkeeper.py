@@ -50,7 +50,7 @@ class Bookkeeper:
         self._limits = {}
         for key, container_id in current.items():
             pod = state.pods[key[0]]
-            grant, (namespace, _, name) = pod.grants[container_id], pod.name.partition("/")
+            grant, (namespace, _slash, name) = pod.grants[container_id], pod.name.partition("/")
             account = self.accounts.get(key) or Account(namespace, name, opened_at=now)
             self._limits[key] = grant.limit_us / grant.period_us
             self.accounts[key] = accounts.with_container(account, container_id, grant.started_at)

@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..core.lending import meter
 from ..core.lending.borrower import Sample
+from ..core.lending.meter import Allowance, Meter, is_due, measure, topped_up
 from ..engine.reconciler import Reconciler
 from ..node.cgroup.polling import PollingController
 from ..policy.values import PRIORITIES
@@ -22,8 +22,8 @@ _WRITES_SAVED_FOR_S = 0.05
 @dataclass
 class _Delivery:
     container: Scalable
-    allowance: meter.Allowance
-    meter: meter.Meter
+    allowance: Allowance
+    meter: Meter
     turn: int = 0  # When writes are short, whoever was served longest ago comes first.
 
 
@@ -47,7 +47,7 @@ class TopUps:
         """These loans, in CPUs by container id, and no others."""
         before, self._deliveries = self._deliveries, {}
         for key, (container, cpus) in loans.items():
-            allowance = meter.Allowance(container.terms.limit, cpus, container.terms.period_s)
+            allowance = Allowance(container.terms.limit, cpus, container.terms.period_s)
             delivery = before.get(key) or _Delivery(container, allowance, self._new_meter(container))
             delivery.container, delivery.allowance = container, allowance
             self._deliveries[key] = delivery
@@ -55,9 +55,9 @@ class TopUps:
             (each.allowance.interval_s for each in self._deliveries.values()), default=math.inf
         )
 
-    def _new_meter(self, container: Scalable) -> meter.Meter:
+    def _new_meter(self, container: Scalable) -> Meter:
         found, _unreadable = self._reconciler.observer.bandwidths(container.grant.cgroups)
-        return meter.Meter(has_failed=any(live.burst_us is None for live in found.values()))
+        return Meter(has_failed=any(live.burst_us is None for live in found.values()))
 
     def tick(self, now: float) -> None:
         self._usage.begin(now)
@@ -66,8 +66,8 @@ class TopUps:
         due = []
         for key, delivery in self._deliveries.items():
             sample = Sample(self._usage.seconds, *self._usage.of(delivery.container))
-            delivery.meter = meter.measure(delivery.meter, delivery.allowance, sample)
-            if meter.is_due(delivery.meter, delivery.allowance):
+            delivery.meter = measure(delivery.meter, delivery.allowance, sample)
+            if is_due(delivery.meter, delivery.allowance):
                 due.append((-PRIORITIES.index(delivery.container.grant.priority), delivery.turn, key))
         if due:
             self._top_up([key for _priority, _turn, key in sorted(due)])
@@ -86,4 +86,4 @@ class TopUps:
         if served and self._reconciler.top_up(cgroups):
             self._writes_left -= len(cgroups)
             for delivery in served:
-                delivery.meter, delivery.turn = meter.topped_up(delivery.meter), next(self._turns)
+                delivery.meter, delivery.turn = topped_up(delivery.meter), next(self._turns)
