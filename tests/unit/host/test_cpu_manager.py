@@ -27,7 +27,6 @@ def save(observer, state):
 def test_the_static_policy_splits_the_cpus(observer, state):
     save(observer, state)
     assert observer.cpu_manager_file.read().shared == {0, 4, 5, 6}
-    assert observer.cpu_manager_file.read().exclusive == {1, 2, 3, 7}
     assert observer.cpu_manager_file.read().owners == {("uid-a", "app"), ("uid-a", "side"), ("uid-b", "app")}
 
 

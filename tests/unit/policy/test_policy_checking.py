@@ -215,7 +215,8 @@ def test_the_index_finds_what_trying_every_rule_finds(matches, namespace, name, 
         [
             rule.name
             for rule in policy.rules
-            if rule.match.selects_pod(tried) and rule.match.selects_container(each.name)
+            if rule.match.selects_pod(tried)
+            and (rule.match.containers is None or each.name in rule.match.containers)
         ]
         for each in tried.containers
     ]

@@ -31,9 +31,6 @@ class Match(NamedTuple):
             and all(requirement.holds(pod.labels) for requirement in self.labels)
         )
 
-    def selects_container(self, name: str) -> bool:
-        return self.containers is None or name in self.containers
-
 
 class MatchIndex:
     """Each key rules out most of the matches, and only the rest are tried.

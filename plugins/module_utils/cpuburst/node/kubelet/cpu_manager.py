@@ -1,4 +1,4 @@
-"""The state of kubelet's CPU manager: which CPUs containers have to themselves, and which are shared."""
+"""The state of kubelet's CPU manager: which containers have CPUs to themselves, and which CPUs are shared."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ _MOST_CPUS = 8192
 
 class CpuPools(NamedTuple):
     shared: frozenset[int]
-    exclusive: frozenset[int]
     owners: frozenset[tuple[str, str]]  # Of the exclusive CPUs, as pod uid and container name.
 
 
@@ -23,8 +22,8 @@ def _parse(document: Any) -> CpuPools | None:
     if state["policyName"] != "static":
         return None
     entries = state.get("entries") or {}
-    assigned = {(uid, name): cpus for uid, pod in entries.items() for name, cpus in pod.items() if cpus}
-    pools = CpuPools(_cpus(state["defaultCpuSet"]), _cpus(",".join(assigned.values())), frozenset(assigned))
+    owners = frozenset((uid, name) for uid, pod in entries.items() for name, cpus in pod.items() if cpus)
+    pools = CpuPools(_cpus(state["defaultCpuSet"]), owners)
     # Kubelet writes the file once before it has counted the CPUs.
     return pools if any(pools) else None
 
