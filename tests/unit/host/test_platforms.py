@@ -32,6 +32,12 @@ def test_a_running_node_needs_no_setting(tree, capsys):
     assert report["resize_signals"]["allocation_file"]
 
 
+def test_the_table_names_the_platform_too(capsys):
+    with node_of(DEFAULTS["k0s"]) as node:
+        assert main(["preflight", f"--root={node.root}"]) == 0
+    assert ["Platform", "k0s"] in map(str.split, capsys.readouterr().out.splitlines())
+
+
 @pytest.mark.parametrize("tree", DEFAULTS.values(), ids=DEFAULTS)
 def test_a_node_whose_kubelet_is_stopped_is_known_by_its_files(tree, capsys):
     with node_of(tree, running=False) as node:

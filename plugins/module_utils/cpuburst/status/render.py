@@ -132,6 +132,7 @@ def preflight_text(report: Report) -> str:
     kernel, runtime, kubelet = report["kernel"], report["runtime"], report["kubelet"]
     word = {True: "yes", False: "no", None: "unknown"}
     rows = [
+        ("Platform", report["platform"]),
         ("Kernel", f"{kernel['release']} (upstream {kernel['upstream'] or 'unknown'})"),
         ("Burst", f"{word[kernel['burst']]} (by {kernel['burst_found_by']})"),
         ("Burst reset bug", kernel["burst_reset_bug"]),
