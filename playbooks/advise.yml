@@ -1,6 +1,6 @@
 ---
 - name: Find who needs burst, a loan of CPU or a higher limit
-  hosts: "{{ cpuburst_hosts | default('all') }}"
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   become: true
   strategy: linear

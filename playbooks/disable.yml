@@ -1,9 +1,6 @@
 ---
 - name: Put the brake on, on every host at once
-  # A play with no hosts would pass.
-  hosts: >-
-    {{ query('ansible.builtin.inventory_hostnames', cpuburst_hosts | default('all'))
-    or undef(hint='No host matches. Check -i and cpuburst_hosts.') }}
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   strategy: linear
   tasks:

@@ -1,6 +1,6 @@
 ---
 - name: Compare each node with the inventory, and change nothing
-  hosts: "{{ cpuburst_hosts | default('all') }}"
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   tasks:
     - name: Check the policy

@@ -1,6 +1,6 @@
 ---
 - name: Find out what each node can do, and change nothing
-  hosts: "{{ cpuburst_hosts | default('all') }}"
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   tasks:
     - name: Take the policy to judge by, where there is a valid one

@@ -1,11 +1,6 @@
 ---
 - name: Check every host's variables, without connecting to any
-  # A play with no hosts would pass. Until the play has its own, ansible_play_hosts_all is what --limit leaves.
-  hosts: >-
-    {{ cpuburst_hosts | default('all')
-    if query('ansible.builtin.inventory_hostnames', cpuburst_hosts | default('all'))
-    | intersect(ansible_play_hosts_all + ['localhost'])
-    else undef(hint='No host matches. Check -i, --limit and cpuburst_hosts.') }}
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   tasks:
     - name: Review the policies, and fail on a mistake  # noqa: run-once[task]

@@ -1,9 +1,6 @@
 ---
 - name: Say why a pod is throttled, and change nothing
-  # A play with no hosts would pass.
-  hosts: >-
-    {{ query('ansible.builtin.inventory_hostnames', cpuburst_hosts | default('all'))
-    or undef(hint='No host matches. Check -i and cpuburst_hosts.') }}
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   tasks:
     - name: Look for the pod, and watch it

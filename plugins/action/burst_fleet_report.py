@@ -67,7 +67,8 @@ def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport
     hosts = task_vars["ansible_play_hosts_all"]
     # These two read no other variable, so that a broken inventory cannot stop them.
     if arguments["kind"] == "brake":
-        return brake({host: hostvars[host].get("cpuburst_brake_result", {}) for host in hosts})
+        results = {host: hostvars[host].get("cpuburst_brake_result", {}) for host in hosts}
+        return brake(results, check_mode=task_vars["ansible_check_mode"])
     if arguments["kind"] == "why":
         results = {host: hostvars[host].get("cpuburst_why_result", {}) for host in hosts}
         return why(results, parse_pod(arguments["pod"], "cpuburst_pod"))

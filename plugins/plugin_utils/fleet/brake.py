@@ -11,12 +11,13 @@ from .hosts import FleetReport, count, lines_by_reason, tally, why_no_answer
 _NOT_REACHED = ("unreachable", "no_sudo", "no_python", "error")
 
 
-def brake(results: Mapping[str, Mapping[str, Any]]) -> FleetReport:
+def brake(results: Mapping[str, Mapping[str, Any]], *, check_mode: bool = False) -> FleetReport:
     """`results` are those of the module burst_brake, by host."""
     rows = [_row(host, result) for host, result in results.items()]
     failed = [row["host"] for row in rows if row["state"] == "failed"]
     not_reached = [row["host"] for row in rows if row["state"] in _NOT_REACHED]
     lines = [*lines_by_reason(rows), tally(row["state"] for row in rows)]
+    lines += ["That is only what would happen: with --check, no host was changed."] * check_mode
     # Whole and without spaces, so that they can be pasted after --limit.
     lines += [f"Failed: {','.join(failed)}"] * bool(failed)
     lines += [f"Not reached: {','.join(not_reached)}"] * bool(not_reached)

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from .variables import role_options
+from .variables import playbook_variables, role_options
 
-_PREFIXES = ("burst_", "containerd_nri_", "cgroup_v2_")
+_PREFIXES = ("burst_", "cpuburst_", "containerd_nri_", "cgroup_v2_")
 # What the roles set or register.
 _RESULTS = ("burst_preflight", "burst_result", "cgroup_v2_status", "containerd_nri_status")
 # Two or three slips of the hand in a name.
@@ -38,13 +38,18 @@ def unknown_names(written: Mapping[str, Any]) -> list[UnknownName]:
 
 
 def _is_suspect(name: str) -> bool:
-    is_known = name in role_options() or name in _RESULTS or name.startswith(("_", "ansible_"))
+    is_known = name in _ours() or name in _RESULTS or name.startswith(("_", "ansible_"))
     return not is_known and (name.startswith("burst_") or _meant(name) is not None)
 
 
 @functools.cache
+def _ours() -> frozenset[str]:
+    return playbook_variables().union(role_options())
+
+
+@functools.cache
 def _meant(name: str) -> str | None:
-    return next(iter(difflib.get_close_matches(name.lower(), role_options(), 1, _LIKENESS)), None)
+    return next(iter(difflib.get_close_matches(name.lower(), _ours(), 1, _LIKENESS)), None)
 
 
 def _words_in_templates(value: object) -> Iterator[str]:

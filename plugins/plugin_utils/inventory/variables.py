@@ -20,7 +20,7 @@ try:
 except ImportError:  # Before ansible-core 2.19, a value has its position as an attribute.
     Origin = None  # type: ignore[assignment, misc]
 
-_ROLES = Path(__file__).parents[3] / "roles"
+_ROOT = Path(__file__).parents[3]
 
 
 @functools.cache
@@ -28,9 +28,16 @@ def role_options(roles: str = "*") -> dict[str, dict[str, Any]]:
     """The roles' variables, from the argument specs that Ansible itself checks when a role starts."""
     return {
         name: option
-        for path in sorted(_ROLES.glob(f"{roles}/meta/argument_specs.yml"))
+        for path in sorted(_ROOT.glob(f"roles/{roles}/meta/argument_specs.yml"))
         for name, option in yaml.safe_load(path.read_bytes())["argument_specs"]["main"]["options"].items()
     }
+
+
+@functools.cache
+def playbook_variables() -> frozenset[str]:
+    """Playbooks have no argument specs, so these are the names that they read or register."""
+    texts = (path.read_text(encoding="utf-8") for path in (_ROOT / "playbooks").rglob("*.yml"))
+    return frozenset(name for text in texts for name in re.findall(r"\bcpuburst_\w+", text))
 
 
 @functools.cache

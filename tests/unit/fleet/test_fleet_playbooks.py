@@ -339,3 +339,33 @@ def test_validate_takes_a_bare_off(fleet):
     hosts = {"node": fleet.unreachable | {"burst_policy": POLICY}}
     code, _output, report = fleet.run("validate", hosts, "-e", "@vars.yml")
     assert (code, report["hosts"][0]["result"]) == (0, "valid")
+
+
+@pytest.mark.parametrize(
+    ("playbook", "names", "arguments"),
+    [
+        ("validate", "", []),
+        ("validate", "a", ["-e", "cpuburst_hosts=typo"]),
+        ("status", "", []),
+        ("survey", "a", ["-e", "cpuburst_hosts=typo"]),
+        ("advise", "a", ["-e", "cpuburst_hosts=typo"]),
+        ("disable", "ab", ["-e", "cpuburst_hosts=a", "--limit=b"]),
+    ],
+)
+def test_a_run_on_no_host_fails(fleet, playbook, names, arguments):
+    code, output, _report = fleet.run(
+        playbook, dict.fromkeys(names, fleet.unreachable), *arguments, errors=True
+    )
+    assert code != 0
+    assert "No host matches" in output
+
+
+def test_a_syntax_check_needs_no_host(fleet):
+    assert fleet.run("status", {}, "--syntax-check")[0] == 0
+
+
+@pytest.mark.parametrize("arguments", [["--check"], []])
+def test_the_brake_says_when_it_was_only_tried(fleet, arguments):
+    hosts = {"node": fleet.answering("node", {"brake": {"state": "disabled", "reason": ""}})}
+    code, output, _report = fleet.run("disable", hosts, *arguments)
+    assert (code, "no host was changed" in output) == (0, bool(arguments))

@@ -88,6 +88,7 @@ def test_what_site_would_refuse_is_named_with_its_line(fleet):
         "containerd_nri_restart_timeout: '5'",
         "cgroup_v2_state: enabled",
         "burst_agent_enable: false",
+        "cpuburst_pod_file: pods.json",
     ]
     fleet.write({"group_vars/all.yml": "\n".join([*lines, "burst_colour: red", "containerd_state: started"])})
     code, output, report = fleet.run("validate", {"node": fleet.unreachable | {"burst_policy": POLICY}})
@@ -99,6 +100,7 @@ def test_what_site_would_refuse_is_named_with_its_line(fleet):
     assert (
         "burst_agent_enable: is no variable of this collection; did you mean burst_agent_enabled?" in output
     )
+    assert "did you mean cpuburst_pods_file?" in output
     assert [row["place"] for row in report["warnings"]] == ["burst_colour", "containerd_state"]
 
 
@@ -111,17 +113,6 @@ def test_a_policy_that_another_file_of_the_group_replaces_gets_a_warning(fleet, 
         "group_vars/all/search.yml:2: burst_policy: Ansible drops what the group all defines in "
         "group_vars/all/payments.yml:2, group_vars/all.yml:2."
     ) in " ".join(output.split())
-
-
-@pytest.mark.parametrize(
-    ("names", "arguments"),
-    [([], []), (["a"], ["-e", "cpuburst_hosts=typo"]), (["a", "b"], ["-e", "cpuburst_hosts=a", "--limit=b"])],
-)
-def test_validate_fails_if_no_host_matches(fleet, names, arguments):
-    hosts = {name: fleet.unreachable | {"burst_policy": POLICY} for name in names}
-    code, output, _report = fleet.run("validate", hosts, *arguments, errors=True)
-    assert code != 0
-    assert "No host matches" in output
 
 
 @pytest.mark.parametrize(
