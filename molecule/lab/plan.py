@@ -31,5 +31,7 @@ SUITES = {
         Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),
         Stage(("bookworm-grub",), ("cgroup_v2",)),
         Stage(("trixie-pull",), ("gitops", "install")),
+        Stage(("bookworm-v1",), ("basics",)),
+        Stage(("trixie-apparmor",), ("basics",)),
     ),
 }

@@ -60,7 +60,7 @@ def test_cited_tests_exist():
 
 
 def test_the_support_page_names_each_scenario_beside_its_guest():
-    rows = re.findall(r"^\| ([a-z-]+) \|(.*)$", prose(CHECKOUT / "docs" / "support.md"), re.MULTILINE)
+    rows = re.findall(r"^\| ([a-z0-9-]+) \|(.*)$", prose(CHECKOUT / "docs" / "support.md"), re.MULTILINE)
     named = {(guest, scenario) for guest, rest in rows for scenario in re.findall(r"`(\w+)`", rest)}
     planned = {
         (stage.guests[0], scenario)
