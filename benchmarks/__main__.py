@@ -22,7 +22,7 @@ from benchmarks.store import FULL, QUICK, Store
 # These need no guest.
 NATIVE = ("cost", "review")
 # These keep raw samples, which `summarise` turns into results.
-SAMPLED = ("short_spikes", "long_spikes", "neighbours", "starts", "jvm_start")
+SAMPLED = ("short_spikes", "long_spikes", "deliveries", "neighbours", "starts", "jvm_start")
 # Each is a module here. The last two install the product their own way, and the last fills the node.
 PARTS = (*NATIVE, *SAMPLED, "top_up_cost", "reaction", "guest_cost")
 

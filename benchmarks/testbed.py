@@ -16,11 +16,12 @@ from lab.node import Node, inventory_hosts
 from lab.playbook import PlaybookRun, run_playbook
 from lab.target import Target
 
-BURST, SCALING = "burst", "scaling"
+BURST, SCALING, TOP_UP = "burst", "scaling", "top_up"
 POLICY: dict[str, list[dict[str, object]]] = {
     "rules": [
         {"name": BURST, "match": {"labels": f"arm={BURST}"}},
         {"name": SCALING, "match": {"labels": f"arm={SCALING}"}, "max_quota": "300%"},
+        {"name": TOP_UP, "match": {"labels": f"arm={TOP_UP}"}, "max_quota": "300%", "lend_by": "top-up"},
     ]
 }
 WITH_NRI = {"containerd_nri_restart": True, "containerd_nri_required": True}
