@@ -27,7 +27,7 @@ class FakeKernel:
         self._quota_file = "cpu.max" if self.unified else "cpu.cfs_quota_us"
         self._burst_file = "cpu.max.burst" if self.unified else "cpu.cfs_burst_us"
         self._counters = {}
-        # Whether a write of burst refills one quota, and by cgroup what was used since the last refill.
+        # Whether a write refills one quota, and by cgroup what was used since the last refill.
         self.refills, self.drawn = True, {}
         self.mount.mkdir(parents=True, exist_ok=True)
         if self.unified:
@@ -82,12 +82,12 @@ class FakeKernel:
         """A write to a control file."""
         if name == self._burst_file:
             self.set_burst(cgroup, int(text))
-            if self.refills:
-                self.drawn.pop(cgroup, None)
         else:
             assert name == self._quota_file
             assert text.split()[1:] in ([], [str(self.period(cgroup))]), "the period must never change"
             self.set_quota(cgroup, int(text.split()[0]))
+        if self.refills:
+            self.drawn.pop(cgroup, None)
 
     def account(self, cgroup, used_us, throttled=False, ends_period=True):
         periods, throttles, usage = self._counters[cgroup]

@@ -14,6 +14,8 @@ from .usage import Scalable
 _RETRY_AFTER_S, _RETRY_UNSAVED_AFTER_S = 30.0, 1.0
 # Each write of a quota also refills it, so following every small change of a share would overdraw the node.
 _ADJUST_EVERY_S, _SMALL_CHANGE = 1.0, 0.25
+# More than it takes to repay one refill, or each write would call for the next.
+_LEAST_CHANGE = 0.03
 
 
 class Raises:
@@ -29,8 +31,8 @@ class Raises:
             grant, old = container.grant, state.pods[container.uid].lent_us.get(key)
             if not (new := round(cpus * grant.period_us)):
                 continue
-            if old and 0 < abs(new - old) < _SMALL_CHANGE * (grant.limit_us + old):
-                if may_adjust:
+            if old and 0 < (change := abs(new - old) / (grant.limit_us + old)) < _SMALL_CHANGE:
+                if may_adjust and (change >= _LEAST_CHANGE or cpus == container.terms.largest_loan):
                     self._next_adjustment = now + _ADJUST_EVERY_S
                 else:
                     new = old

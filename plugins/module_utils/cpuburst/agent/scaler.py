@@ -15,6 +15,7 @@ from ..core.lending.borrower import (
     borrowed,
     just_started,
     observe_borrower,
+    raise_for,
 )
 from ..core.lending.lender import Loan, lend
 from ..core.lending.node_load import Bounds, NodeLoad, observe_node
@@ -188,8 +189,15 @@ class Scaler:
         return lend(self._borrowers, terms, self._load, self._barring.barred(active, self._state, now))
 
     def _by(self, lend_by: str, loans: dict[str, Loan]) -> dict[str, tuple[Scalable, float]]:
-        lent = {key: (self._scalable[key], loan.cpus) for key, loan in loans.items() if loan.cpus}
-        return {key: (each, cpus) for key, (each, cpus) in lent.items() if each.terms.lend_by == lend_by}
+        lent = {}
+        for key, (cpus, _refused) in loans.items():
+            container, borrower = self._scalable[key], self._borrowers[key]
+            if cpus and container.terms.lend_by == lend_by:
+                lent[key] = (
+                    container,
+                    raise_for(borrower, container.terms, cpus) if lend_by == "raise" else cpus,
+                )
+        return lent
 
     def _book(self, key: str, loan: Loan, borrowed_s: float, seconds: float, now: float) -> None:
         container, borrower = self._scalable[key], self._borrowers.pop(key)._replace(loan=loan.cpus)

@@ -14,6 +14,7 @@ _NEED_LASTS_S = 2.0
 _NEED_OVER_USE = 1.2
 # Once spent, a budget must refill this far, or the loan would flap at the bottom of it.
 _BUDGET_RESUMES_AT = 0.25
+_REPAID_OVER_S = 4.0
 _BETWEEN_LOOKS_S = 0.1
 
 
@@ -55,6 +56,7 @@ class Borrower(NamedTuple):
     spent: float = 0
     exhausted: bool = False
     unused: float = 0
+    overdrawn: float = 0  # CPU seconds that it has used beyond a share of a full node.
 
     @property
     def is_active(self) -> bool:
@@ -98,9 +100,31 @@ def observe_borrower(borrower: Borrower, terms: Terms, sample: Sample) -> Borrow
     unused = borrower.unused + terms.limit * sample.seconds - sample.used
     # Our looks are not in step with the kernel's periods, so one period's unused limit is carried over.
     unused = min(max(unused, 0), terms.limit * max(terms.period_s, _BETWEEN_LOOKS_S))
+    overdrawn = _overdrawn(borrower, terms, sample)
     return Borrower(
-        borrower.loan, need, need_age_s, wants_more, near_limit_s, quiet_s, spent, exhausted, unused
+        borrower.loan,
+        need,
+        need_age_s,
+        wants_more,
+        near_limit_s,
+        quiet_s,
+        spent,
+        exhausted,
+        unused,
+        overdrawn,
     )
+
+
+def raise_for(borrower: Borrower, terms: Terms, loan: float) -> float:
+    """Each write of a quota also refills it, so on a full node a raise is metered on use too."""
+    return max(loan - borrower.overdrawn / _REPAID_OVER_S, loan / 2) if loan < terms.largest_loan else loan
+
+
+def _overdrawn(borrower: Borrower, terms: Terms, sample: Sample) -> float:
+    if not 0 < borrower.loan < terms.largest_loan:
+        return 0
+    overdrawn = borrower.overdrawn + sample.used - (terms.limit + borrower.loan) * sample.seconds
+    return min(max(overdrawn, 0), terms.largest_loan)
 
 
 def _spend(borrower: Borrower, terms: Terms, sample: Sample) -> tuple[float, bool]:
