@@ -27,6 +27,7 @@ SUITES = {
         Stage(("bookworm",), ("scaling", "questions")),
         Stage(("forky",), ("containerd2", "nri", "registration")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
+        Stage(("trixie", "bookworm"), ("brake",)),
         Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
         Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),
         Stage(("bookworm-grub",), ("cgroup_v2",)),

@@ -1,0 +1,10 @@
+---
+- name: Take the settings that the tests put into a Git repository
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Read the settings
+      ansible.builtin.include_vars: settings.yml
+
+- name: Provision
+  ansible.builtin.import_playbook: cpuburst.node.site

@@ -1,0 +1,8 @@
+---
+scenario:
+  name: brake
+  # Other scenarios check that site is idempotent.
+  test_sequence:
+    - create
+    - converge
+    - verify
