@@ -218,3 +218,13 @@ def test_a_pod_that_no_host_has_fails_and_names_the_hosts_that_could_have_it():
         report.failure == "No container of pod default/web runs on the 1 host that answered; 1 gave no answer"
     )
     assert report.text.startswith("b: unreachable: no route\n")
+
+
+def test_a_container_without_a_limit_is_not_throttled(each_rig):
+    rig = each_rig
+    rig.add_pod("web", {"app": None})
+    rig.set_policy({})
+    rig.apply()
+    causes, text = ask(rig)
+    assert (causes, "Cause" in text) == (["not_throttled"], False)
+    assert text.startswith("default/web was not throttled")

@@ -21,6 +21,8 @@ def diagnose(controller: CpuController, pod: Pod, report: Report, before: Readin
         for row in report["containers"]
         if row["pod_uid"] == pod.uid
     ]
+    # Without a grant, a row's reason does not tell a container with no limit from one with no cgroup.
+    unlimited = {each.id for each in pod.containers if not each.limit_us and not each.obstacle}
     live = None
     with contextlib.suppress(OSError):
         live = controller.bandwidth(pod.cgroup) if pod.cgroup else None
@@ -35,7 +37,10 @@ def diagnose(controller: CpuController, pod: Pod, report: Report, before: Readin
         "pod": pod.name,
         "throttled": any(map(_is_throttled, [pod_level, *rows])),
         "pod_level": pod_level,
-        "containers": [row | {"cause": _cause(row, rows, pod_level, report)} for row in rows],
+        "containers": [
+            row | {"cause": _cause(row, rows, pod_level, report, row["container_id"] in unlimited)}
+            for row in rows
+        ],
     }
 
 
@@ -49,12 +54,11 @@ def _load(row: Report, quota_us: int | None) -> float:
     return float(row["sample"]["used_millicores"] / 1000 * row["period_us"] / quota_us)
 
 
-def _cause(row: Report, rows: list[Report], pod_level: Report, report: Report) -> str:
+def _cause(row: Report, rows: list[Report], pod_level: Report, report: Report, is_unlimited: bool) -> str:
     pod_is_throttled = _is_throttled(pod_level)
     if row["reason"] == "sandboxed_runtime" and pod_level["sample"]:
         return "sandboxed_runtime" if pod_is_throttled else "not_throttled"
-    if row["sample"] is None:
-        # Without a grant, the reason does not tell that a container has no cgroup.
+    if row["sample"] is None and not is_unlimited:
         return "held_by_pod" if pod_is_throttled else "not_measured"
     if _is_throttled(row):
         return _own_cause(row, report)
