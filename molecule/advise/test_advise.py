@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 from browser import render
+from lab.expectations import other_policy
 from lab.waiting import wait_for
 
 NAMESPACE, TEMPLATE = "advice", "7c5ddbdf54"
@@ -115,3 +116,27 @@ def test_a_browser_shows_the_charts_and_takes_a_hostile_annotation_for_text(afte
         sum(attributes.get("class") == "use" and bool(attributes["d"]) for _tag, attributes in dom.elements)
         >= 6
     )
+
+
+def lending(node, threshold, **rule):
+    match = {"namespaces": NAMESPACE, "pods": "long-*"}
+    return other_policy(node, {"rules": [{"match": match, **rule}], "node_threshold": threshold})
+
+
+def test_a_busy_node_is_named_as_the_cause_and_a_slow_start_gets_a_boost(after, node, cluster):
+    with lending(node, "10%", max_quota="150%"):
+        cluster.pod("slow", namespace=NAMESPACE, limit="200m", command="timeout 10 workload burn; workload")
+        rows = node.json(f"cpuburst advise --namespace {NAMESPACE} --duration 18s --json")["containers"]
+    found = {row["pod"].partition("-")[0]: row for row in rows}
+    assert (found["long"]["reason"], found["long"]["max_quota_percent"]) == ("node_busy", 150)
+    assert (found["slow"]["verdict"], found["slow"]["reason"]) == ("startup", "slow_start")
+    assert found["slow"]["startup_quota_percent"] >= 400
+
+
+def test_top_ups_are_seen_and_kept_though_the_quota_does_not_move(after, node, pods):
+    with lending(node, "100%", max_quota="1000%", lend_by="top-up"):
+        command = f"cpuburst advise --pod {NAMESPACE}/long-{TEMPLATE}-x2k9p --duration 12s --json"
+        (row,) = node.json(command)["containers"]
+        assert pods["long"].cgroups().container.quota == 20_000
+    assert (row["reason"], row["max_quota_percent"], row["lend_by"]) == ("helped", 1000, "top-up")
+    assert max(row["timeline"]["peak_millicores"]) > 400
