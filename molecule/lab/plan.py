@@ -24,6 +24,7 @@ SUITES = {
         Stage(
             ("trixie",), ("advise", "monitoring", "fleet", "containerd_platforms", "containerd", "questions")
         ),
+        Stage(("trixie",), ("jvm",)),
         Stage(("bookworm",), ("scaling", "questions")),
         Stage(("forky",), ("containerd2", "nri", "registration")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
