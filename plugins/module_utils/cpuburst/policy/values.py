@@ -65,7 +65,7 @@ class Quota(NamedTuple):
         if self.millicores is None:
             return self.percent
         # Rounded up to what `share` resolves, so that it gives these CPUs back whole.
-        percent = -(-self.millicores * period_us * 1000 // limit_us) / 10_000
+        percent = (self.millicores * period_us * 1000 + limit_us - 1) // limit_us / 10_000
         return max(100, min(self.percent, percent))
 
     def capped(self, cap: Quota) -> Quota:
