@@ -4,6 +4,8 @@
   vars:
     containerd_nri_restart: true
     containerd_nri_required: true
+    burst_kubeconfig: auto
+    burst_metrics_dir: /var/lib/lab-metrics
     burst_policy:
       rules:
         - match: {namespaces: prod}

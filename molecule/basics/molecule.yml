@@ -3,5 +3,6 @@ scenario:
   name: basics
   test_sequence:
     - create
+    - prepare
     - converge
     - verify

@@ -13,8 +13,8 @@ def guest(node):
     return GUESTS[node.name]
 
 
-def labels(node, *pids):
-    return [node.sh(f"tr -d '\\0' </proc/{pid}/attr/current") for pid in pids]
+def label(node, pid):
+    return node.sh(f"tr -d '\\0' </proc/{pid}/attr/current")
 
 
 def first_process(node, pod):
@@ -35,10 +35,11 @@ def test_cgroups_and_driver(node, guest, web):
 
 def test_the_security_module_enforces(node, guest, web):
     if guest.security == "apparmor":
-        assert labels(node, first_process(node, web)) == ["cri-containerd.apparmor.d (enforce)"]
+        assert label(node, first_process(node, web)) == "cri-containerd.apparmor.d (enforce)"
     elif guest.security == "selinux":
         assert node.sh("getenforce") == "Enforcing"
-        print(labels(node, unit_property(node, "cpuburst-agent", "MainPID"), first_process(node, web)))
+        agent = unit_property(node, "cpuburst-agent", "MainPID")
+        assert label(node, agent) == "system_u:system_r:initrc_t:s0"
     else:
         pytest.skip("this guest has none")
 

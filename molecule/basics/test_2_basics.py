@@ -1,18 +1,44 @@
 """What must work on every node, however it is set up."""
 
 import pytest
-from lab.expectations import bursts, quotas, stopped, wait_for_burst
+from lab.expectations import agent_status, bursts, quotas, stopped, unit_property, wait_for_burst
 from lab.manifests import container
 from lab.resizing import resize_and_wait
 from lab.waiting import wait_for
 
+METRICS = "/var/lib/lab-metrics/cpuburst.prom"
 PRINT_BURST = (
     "cat /sys/fs/cgroup/cpu.max.burst /sys/fs/cgroup/cpu/cpu.cfs_burst_us 2>/dev/null; exec workload"
 )
 
 
 @pytest.mark.usefixtures("web")
-def test_nri_gives_burst_before_the_first_command_and_lets_a_downsize_pass(node, cluster):
+def test_preflight_finds_both_resize_signals_and_has_no_warning(node):
+    facts = node.json("cpuburst preflight --json")
+    assert facts["resize_signals"] == {"nri": True, "allocation_file": True}
+    assert facts["warnings"] == []
+
+
+def test_the_agent_watches_the_api_with_kubelets_kubeconfig(node):
+    wait_for(lambda: agent_status(node)["api"], until="watching".__eq__, what="the API watch")
+
+
+def test_the_agent_keeps_its_memory_out_of_a_core_dump(node):
+    assert (
+        node.sh(f"cat /proc/{unit_property(node, 'cpuburst-agent', 'MainPID')}/coredump_filter") == "00000000"
+    )
+
+
+def test_metrics_reach_a_folder_whose_owner_has_no_account(node):
+    wait_for(lambda: node.sh(f"grep ^cpuburst_ {METRICS}"), 90, what="the metrics")
+    assert node.sh(f"stat -c %u {METRICS}") == "54321"
+
+
+def test_the_command_is_on_sudos_path(node):
+    assert node.json("PATH=/sbin:/bin:/usr/sbin:/usr/bin cpuburst preflight --json")["verdict"] == "ready"
+
+
+def test_nri_gives_burst_before_the_first_command_and_lets_a_downsize_pass(node, web, cluster):
     with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
         pod = cluster.pod("early", namespace="prod", limit="800m", command=PRINT_BURST)
         assert wait_for(pod.logs, what="its first line") == "80000"
@@ -46,3 +72,4 @@ def test_uninstall_leaves_no_burst_and_the_pod_running(node, web, playbook):
     assert bursts(web.cgroups()) == {"pod": 0, "app": 0}
     assert web.container_ids() == before
     assert node.sh("systemctl list-units --all --plain --no-legend 'cpuburst*'") == ""
+    assert node.run(f"ls -d /usr/bin/cpuburst {METRICS}").stdout == ""

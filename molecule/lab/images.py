@@ -27,9 +27,6 @@ BASE_PACKAGES = (
 )
 NODE_PACKAGES = ("containerd", "containernetworking-plugins", "iptables")
 CLOUD_PACKAGES = ("cloud-init", "ifupdown")
-LABEL_FILES = (
-    'chroot "$1" setfiles -F -e /proc -e /sys -e /dev /etc/selinux/default/contexts/files/file_contexts /'
-)
 
 
 def guest_image(guest: Guest) -> Path:
@@ -40,8 +37,11 @@ def guest_image(guest: Guest) -> Path:
     packages = [*BASE_PACKAGES, *(CLOUD_PACKAGES if guest.cloud else node), *extra]
     packages += grub.PACKAGES if guest.grub else ()
     options = [f"--include={','.join(packages)}", *(f"--aptopt={option}" for option in guest.apt_options)]
+    recipe = script.read_text() + repr(options)
     if guest.security == "selinux":
-        options.append(f"--customize-hook={LABEL_FILES}")
+        selinux_script = FILES / "set-up-selinux.sh"
+        options.append(f'--customize-hook=sh {shlex.quote(str(selinux_script))} "$1"')
+        recipe += selinux_script.read_text()
     grub_script, command_line = FILES / "install-grub.sh", guest.command_line(grub.ROOT_DEVICE)
 
     def build(folder: Path) -> None:
@@ -52,7 +52,6 @@ def guest_image(guest: Guest) -> Path:
         run(*as_root(), "sh", script, folder, guest.suite, *options, f"--customize-hook={hook}")
         grub.make_bootable(folder)
 
-    recipe = script.read_text() + repr(options)
     if guest.grub:
         name = "cloud" if guest.cloud else guest.name
         return cached(name, recipe + grub_script.read_text() + command_line, build_with_grub)
