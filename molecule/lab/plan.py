@@ -35,5 +35,7 @@ SUITES = {
         Stage(("trixie-pull",), ("gitops", "install")),
         Stage(("bookworm-v1",), ("basics",)),
         Stage(("trixie-apparmor",), ("basics",)),
+        Stage(("trixie-selinux",), ("basics",)),
+        Stage(("bookworm-v2",), ("older_node",), kubernetes="1.29.4"),
     ),
 }

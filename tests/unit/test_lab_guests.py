@@ -5,6 +5,7 @@ import gzip
 import pytest
 from lab.errors import LabError
 from lab.guests import GUESTS
+from lab.plan import SUITES
 
 QCOW2 = b"QFI\xfb\0\0\0\3"
 RAW = b"\n" * 510 + b"\x55\xaa" + bytes(512)
@@ -50,3 +51,8 @@ def test_a_wrong_file_is_refused(give, guest, image, binary, message):
 def test_a_folder_is_refused(tmp_path):
     with pytest.raises(LabError, match="Is a directory"):
         GUESTS["cloud"].given(tmp_path, None)
+
+
+def test_every_guest_that_needs_no_file_is_in_a_suite():
+    planned = {name for stages in SUITES.values() for stage in stages for name in stage.guests}
+    assert set(GUESTS) - planned == {"cloud", "k3s", "k0s"}
