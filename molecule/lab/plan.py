@@ -36,6 +36,7 @@ SUITES = {
         Stage(("bookworm-v1",), ("basics",)),
         Stage(("trixie-apparmor",), ("basics",)),
         Stage(("trixie-selinux",), ("basics",)),
+        Stage(("cloud",), ("basics",)),
         Stage(("bookworm-v2",), ("older_node",), kubernetes="1.29.4"),
     ),
 }

@@ -55,4 +55,4 @@ def test_a_folder_is_refused(tmp_path):
 
 def test_every_guest_that_needs_no_file_is_in_a_suite():
     planned = {name for stages in SUITES.values() for stage in stages for name in stage.guests}
-    assert set(GUESTS) - planned == {"cloud", "k3s", "k0s"}
+    assert set(GUESTS) - planned == {"k3s", "k0s"}
