@@ -25,7 +25,9 @@ SUITES = {
             ("trixie",), ("advise", "monitoring", "fleet", "containerd_platforms", "containerd", "questions")
         ),
         Stage(("trixie",), ("jvm",)),
+        Stage(("trixie",), ("lending",)),
         Stage(("bookworm",), ("scaling", "questions")),
+        Stage(("bookworm",), ("lending",)),
         Stage(("forky",), ("containerd2", "nri", "registration")),
         Stage(("bullseye", "trixie"), ("unsupported",)),
         Stage(("trixie", "bookworm"), ("brake",)),
