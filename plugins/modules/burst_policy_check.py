@@ -33,7 +33,7 @@ options:
     choices: [enforce, report]
     default: enforce
   agent_enabled:
-    description: Whether the node runs the agent, which quota scaling and O(kubeconfig) need.
+    description: Whether the node runs the agent, which lending and O(kubeconfig) need.
     type: bool
     default: true
   kubeconfig:

@@ -19,7 +19,7 @@ MOST_CARDS, MOST_ROWS = 100, 1000
 _MOST_BARS = 25
 HEADLINES = {
     "limit": "needs a higher limit",
-    "scaling": "needs quota scaling",
+    "scaling": "needs lending",
     "burst": "burst will fix it",
     "startup": "needs a start-up boost",
     "fine": "fine",

@@ -40,7 +40,7 @@ argument_specs:
         default: true
       burst_agent_enabled:
         description:
-          - Run the resident agent, for NRI, drift repair and quota scaling.
+          - Run the resident agent, for NRI, drift repair and lending.
           - With V(false), the path unit and the timer do the work alone.
         type: bool
         default: true

@@ -31,9 +31,7 @@ SENTENCES = {
         "{}/{}: its quota of {} us is not its limit of {} us, so it is not scaled;"
         " resize it again or recreate it"
     ),
-    "scaling_needs_agent": (
-        "the policy asks for quota scaling, which needs the agent, and that is not running"
-    ),
+    "scaling_needs_agent": ("the policy asks for lending, which needs the agent, and that is not running"),
     "top_ups_fail": (
         "{}/{}: top-ups give it nothing on this kernel, so it has no start-up boost,"
         " and max_quota is lent by raising its quota"

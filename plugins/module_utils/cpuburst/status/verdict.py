@@ -89,7 +89,7 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
         yield (
             "no_kernel_burst",
             f"Kernel {kernel['release']} shows no working CFS burst",
-            "Containers get quota scaling alone, where the policy asks for it",
+            "Containers get loans alone, where the policy asks for it",
         )
     if kernel["burst_reset_bug"] == "yes" and facts["cgroup_mode"] == "v2":
         yield (
