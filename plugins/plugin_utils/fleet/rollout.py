@@ -30,7 +30,7 @@ def _verdicts(findings: Findings) -> list[str]:
             continue
         verdict = "skipped" if preflight["verdict"] == "unsupported" else preflight["verdict"]
         verdicts[verdict] += 1
-        if verdict != "ready" and not (verdict == found["brake"] == "disabled"):
+        if verdict != "ready":
             lines.append(f"{host}: {verdict}: {preflight['summary']}")
         if found["nri"].get("state") == "restart-pending":
             lines.append(f"{host}: containerd restart pending")

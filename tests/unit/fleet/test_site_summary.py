@@ -104,16 +104,24 @@ def test_a_rule_is_idle_only_if_it_is_so_on_every_host(machine, node):
     ]
 
 
+def test_a_disabled_node_has_its_own_line_beside_that_of_the_brake():
+    facts = {"burst_preflight": {"verdict": "disabled", "summary": "switched off"}}
+    hostvars = {"n1": {"_burst_configured": {"brake": "disabled"}, "ansible_facts": facts}}
+    counts, node, brake = rollout_summary(hostvars, hostvars)
+    assert (counts, node) == ("1 disabled", "n1: disabled: switched off")
+    assert brake.startswith("The brake is on for 1 host (n1)")
+
+
 def test_a_large_fleet_gets_a_short_summary_with_its_losses_first():
     def change(number):
         kind = "lost" if number == 29 else "gained"
         return {"container": f"team/{number}\x1b/app", "change": kind, "what": "burst", "source": str(number)}
 
-    configured = {"grants": {"changes": list(map(change, range(30)))}, "brake": "disabled"}
-    facts = {"burst_preflight": {"verdict": "disabled"}}
+    configured = {"grants": {"changes": list(map(change, range(30)))}, "brake": "lending_disabled"}
+    facts = {"burst_preflight": {"verdict": "ready"}}
     hostvars = {f"n{n}": {"_burst_configured": configured, "ansible_facts": facts} for n in range(400)}
     lines = rollout_summary(hostvars, hostvars)
     assert len(lines) == 24
-    assert lines[1].startswith("The brake is on for 400 hosts (n0, n1, n2, n3, n4 and 395 more)")
+    assert lines[1].startswith("The brake on lending is on for 400 hosts (n0, n1, n2, n3, n4 and 395 more)")
     assert lines[2] == "11600 containers gained, 400 lost"
     assert lines[3].startswith("Lost burst of 29: 400 containers on 400 hosts (team/29\\x1b/app")
