@@ -40,6 +40,7 @@ class Soak:
         self._clock = GuestClock(self._node)
         self._specs: dict[str, oracle.Quotas] = {}
         self._resizes = Resizes()
+        self._known_to_systemd: dict[str, oracle.Quotas] = {}  # By the pod's cgroup.
         self._excused_at_last_look: list[str] = []
         self.journal = Journal(self._node)
         self.pods: dict[str, Pod] = {}
@@ -136,7 +137,10 @@ class Soak:
         self.excuses.update(self._excused_at_last_look)
 
     def _evidence(self, live: cgroups.PodCgroups) -> verdict.Evidence:
-        known = oracle.quotas_known_to_systemd(self._node, live)
+        # Uninstall reloads systemd, which then forgets a quota that it could not save on a full /run.
+        earlier = self._known_to_systemd.get(live.pod.path, {})
+        now = oracle.quotas_known_to_systemd(self._node, live)
+        known = self._known_to_systemd[live.pod.path] = {name: now[name] or earlier.get(name) for name in now}
         return verdict.Evidence(self.faults, self._resizes, self.journal.read(logs.SELECTION), known)
 
     def _play_round(self, this: Round) -> None:
