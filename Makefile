@@ -20,7 +20,7 @@ TEST_OPTIONS := $(GUEST_OPTIONS) $(call option,--guest,GUEST) $(call option,--sc
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
 
-demo: setup ## Boot a node and measure a service without and with burst
+demo: setup ## Boot a node and measure a pod with burst beside one without
 	@$(LAB) demo $(VERSION_OPTION)
 
 unit: $(VENV) ## Unit and property tests: the quick loop

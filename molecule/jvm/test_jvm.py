@@ -4,6 +4,7 @@ import pytest
 from lab import jvm, jvm_start
 from lab.cluster import Cluster
 from lab.expectations import status_of, wait_for_nri
+from lab.playbook import import_image
 from lab.target import Target
 
 LIMIT, LIMIT_CPUS, CPU_MAX = "500m", 0.5, "50000 100000"
@@ -12,7 +13,7 @@ LIMIT, LIMIT_CPUS, CPU_MAX = "500m", 0.5, "50000 100000"
 @pytest.fixture(scope="module")
 def cluster(node):
     target = Target.from_environment()
-    jvm.import_image(target)
+    import_image(target, jvm.image_file())
     wait_for_nri(node)
     cluster = Cluster(node, target)
     yield cluster

@@ -65,7 +65,7 @@ def _parser() -> argparse.ArgumentParser:
     test.add_argument("--inventory", type=_file, help="your own disposable nodes")
     test.add_argument("--kubeconfig", type=_file, help="an administrator of their cluster")
     commands.add_parser("unit", help="run the helper's unit tests on the oldest and the newest Python")
-    demo = commands.add_parser("demo", help="measure a service without and with burst")
+    demo = commands.add_parser("demo", help="measure a pod with burst beside one without")
     for command in (up, test, demo):
         command.add_argument("--kubernetes", type=_version, default=DEFAULT_KUBERNETES, metavar="VERSION")
     for command in (up, test):

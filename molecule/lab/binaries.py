@@ -106,9 +106,10 @@ def suite_programs(suite: str, package: str, *programs: str) -> list[Path]:
     return [folder / Path(program).name for program in programs]
 
 
-def unpack(suite: str, package: str, root: Path) -> None:
+def unpack(suite: str, package: str, root: Path, *, backports: bool = False) -> None:
     """Unpack a Debian package with all that it depends on."""
     options = ("--mode=root", "--variant=extract", "--architectures=amd64", f"--keyring={DEBIAN_KEYRING}")
-    source = f"deb http://deb.debian.org/debian {suite} main"
-    run(*as_root(), "mmdebstrap", *options, f"--include={package}", suite, root, source)
+    suites = (suite, f"{suite}-backports") if backports else (suite,)
+    sources = [f"deb http://deb.debian.org/debian {each} main" for each in suites]
+    run(*as_root(), "mmdebstrap", *options, f"--include={package}", suite, root, *sources)
     run(*as_root(), "chown", "--recursive", "--no-dereference", f"--reference={root.parent}", root)

@@ -38,13 +38,14 @@ class PodCgroups:
         return next(iter(self.containers.values()))
 
 
-def read_command(pod_uid: str) -> str:
-    """A shell command that prints `path:line` for each CPU file under the pod's cgroup."""
-    name = f"*pod{pod_uid.replace('-', '[-_]')}*"
+def read_command(*pod_uids: str) -> str:
+    """A shell command that prints `path:line` for each CPU file under the pods' cgroups."""
+    names = [f"*pod{uid.replace('-', '[-_]')}*" for uid in pod_uids]
+    folders = " ".join(f"$root/kubepods*/{name} $root/kubepods*/*/{name}" for name in names)
     includes = " ".join(f"--include={file}" for file in _FILES)
     return (
         "root=/sys/fs/cgroup; [ -d $root/cpu ] && root=$root/cpu;"
-        f" grep -rsH {includes} '' $root/kubepods*/{name} $root/kubepods*/*/{name}; true"
+        f" grep -rsH {includes} '' {folders}; true"
     )
 
 

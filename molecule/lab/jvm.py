@@ -8,10 +8,7 @@ from pathlib import Path
 from lab import archives
 from lab.cache import cached
 from lab.commands import as_root, run
-from lab.errors import LabError
-from lab.paths import FILES, SCENARIOS
-from lab.playbook import run_playbook
-from lab.target import Target
+from lab.paths import FILES
 
 IMAGE = "localhost/cpuburst-jvm:lab"
 PROGRAM = "/bin/service"  # Its arguments are flags for the JVM.
@@ -47,10 +44,3 @@ def image_file() -> Path:
 
     recipe = "".join(Path(file).read_text() for file in (source, script, archives.__file__))
     return cached("jvm", recipe + repr((_BOOTSTRAP, IMAGE, PROGRAM)), build) / "image.tar"
-
-
-def import_image(target: Target) -> None:
-    """On every node. Guests boot without it, as few scenarios need it."""
-    done = run_playbook(target, SCENARIOS / "shared/image.yml", {"lab_image_file": str(image_file())})
-    if done.rc:
-        raise LabError(f"cannot import {IMAGE}:\n{done.output}")

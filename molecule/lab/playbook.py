@@ -13,6 +13,7 @@ from typing import Any
 
 from lab import paths
 from lab.commands import tool
+from lab.errors import LabError
 from lab.target import Target
 
 
@@ -62,6 +63,13 @@ def run_playbook(
             check=False,
         )
     return PlaybookRun(done.returncode, done.stdout, parse_recap(done.stdout))
+
+
+def import_image(target: Target, archive: Path) -> None:
+    """Give every node a container image that guests boot without, as few scenarios need it."""
+    done = run_playbook(target, paths.SCENARIOS / "shared/image.yml", {"lab_image_file": str(archive)})
+    if done.rc:
+        raise LabError(f"cannot import {archive}:\n{done.output}")
 
 
 @dataclass(frozen=True)

@@ -54,9 +54,11 @@ public class Service {
         }
     }
 
-    /** GET /?ms=60 burns 60 ms of its thread's CPU time, like `workload serve`. */
+    /** GET /?ms=60 works on JSON for 60 ms of its thread's CPU time. */
     static class Work extends HttpServlet {
-        private static volatile int spins;
+        private static final String ORDER =
+                "{\"user\": \"u-17\", \"scopes\": [\"read\", \"write\"], \"items\": [{\"id\": 1}, {\"id\": 2}]}";
+        private final JSON json = new JSON();
 
         @Override
         protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
@@ -64,8 +66,8 @@ public class Service {
             String ms = request.getParameter("ms");
             long end = clock.getCurrentThreadCpuTime() + (ms == null ? 0 : 1_000_000 * Long.parseLong(ms));
             while (clock.getCurrentThreadCpuTime() < end) {
-                for (int i = 0; i < 1000; i++) {
-                    spins = i;
+                for (int i = 0; i < 4; i++) {
+                    json.toJSON(json.fromJSON(ORDER));
                 }
             }
             response.getWriter().println("ok");
