@@ -63,10 +63,10 @@ def test_both_of_cruns_levels_are_raised_and_count_once(each_rig):
     assert [*rig.quotas(pod), rig.kernel.quota(f"{scope}/container")] == [40_000] * 3
 
 
-def test_the_threshold_takes_back_within_two_seconds_and_has_hysteresis(rig):
+def test_the_threshold_takes_back_within_five_seconds_and_has_hysteresis(rig):
     pod = raised(rig)
     rig.other_load = 4
-    rig.run(2)
+    rig.run(5)
     assert rig.quotas(pod) == BASE
     rig.other_load = 3.3
     rig.run(10)
@@ -74,6 +74,30 @@ def test_the_threshold_takes_back_within_two_seconds_and_has_hysteresis(rig):
     rig.other_load = 1
     rig.run(5)
     assert rig.quotas(pod) == MOST
+
+
+def test_a_node_that_passes_the_threshold_for_moments_keeps_lending(rig):
+    raised(rig)
+    rig.writes.clear()
+    for other_load, seconds in [(5, 1.5), (1, 2)] * 6:
+        rig.other_load = other_load
+        rig.run(seconds)
+    assert rig.writes == []
+
+
+def test_short_lulls_do_not_keep_a_busy_node_lending(rig):
+    pod = raised(rig)
+    for other_load, seconds in [(5, 2.5), (1, 1)] * 3:
+        rig.other_load = other_load
+        rig.run(seconds)
+    assert rig.quotas(pod) == BASE
+
+
+def test_a_full_node_takes_back_within_two_seconds(rig):
+    pod = raised(rig)
+    rig.other_load = rig.cpus
+    rig.run(2)
+    assert rig.quotas(pod) == BASE
 
 
 def test_our_own_loan_does_not_close_the_node(rig):
@@ -119,7 +143,7 @@ def test_taking_back_needs_no_runtime_lock_or_space(each_rig, end, trouble):
             assert rig.disable() == []
         else:
             rig.other_load = 6
-        rig.run(2)
+        rig.run(5 if end == "threshold" else 2)
     assert rig.quotas(pod) == BASE
 
 
@@ -243,11 +267,12 @@ def test_a_spike_that_straddles_a_tick_is_seen_half_a_period_later(rig, half_per
     assert rig.quotas(pod) == quotas
 
 
-@pytest.mark.parametrize("tenths", range(10, 16))
-def test_a_node_that_got_busy_while_nobody_borrowed_lends_nothing(rig, tenths):
+@pytest.mark.parametrize("tenths", range(6))
+@pytest.mark.parametrize(("other_load", "seconds"), [(6, 4), (8, 1.5)])
+def test_a_node_that_got_busy_while_nobody_borrowed_lends_nothing(rig, other_load, seconds, tenths):
     pod = idle(rig)
-    rig.other_load = 6
-    rig.run(tenths / 10)
+    rig.other_load = other_load
+    rig.run(seconds + tenths / 10)
     rig.writes.clear()
     rig.demand[pod["app"].id] = 2
     rig.run(2)

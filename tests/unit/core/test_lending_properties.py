@@ -81,7 +81,7 @@ PHASES = st.tuples(st.floats(0.05, 1), st.integers(1, 20), st.floats(0, CPUS), s
 )
 def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
     node = Node(terms)
-    ending = (0.1, 102, 0, {}) if ends_quiet else (0.1, 20, CPUS / 2 + 0.1, dict.fromkeys(terms, 6))
+    ending = (0.1, 102, 0, {}) if ends_quiet else (0.1, 50, CPUS / 2 + 0.1, dict.fromkeys(terms, 6))
     for seconds, ticks, others, demands in [*phases, ending]:
         for _ in range(ticks):
             node.tick(demands, others, seconds)
@@ -168,7 +168,7 @@ def test_a_share_that_is_not_used_goes_to_those_who_can_use_it():
 def test_a_shrinking_pool_is_taken_by_degrees_and_from_the_lowest_priority_first(others):
     node = Node({priority: Terms(0.5, 2, priority=priority) for priority in PRIORITIES})
     hungry = dict.fromkeys(PRIORITIES, CPUS)
-    history = [node.run(2, hungry)] + [node.run(0.1, hungry, others) for _ in range(20)]
+    history = [node.run(2, hungry)] + [node.run(0.1, hungry, others) for _ in range(50)]
     for before, after in zip(history, history[1:]):
         assert sum(before.values()) - 1.25 <= sum(after.values()) <= sum(before.values()) + ROUNDING
         assert after["normal"] == 1.5 or after["low"] < ROUNDING

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 _WINDOW_S = 0.99  # A second, also when ticks come a little early.
-_REOPEN_BELOW, _REOPEN_AFTER_S = 0.8, 3.0
+# On a small node, one spike beside kubelet's housekeeping passes the threshold, so a moment must not count.
+# It is the ceiling that protects neighbours meanwhile.
+_CHANGE_AFTER_S = 3.0
+_REOPEN_BELOW = 0.8
 # Above the threshold, loans shrink to nothing over this time.
 _CLOSING_S = 0.9
 # Idle CPU is noisy, so the pool stays put while it is within these shares of the node's CPUs.
@@ -37,7 +39,7 @@ class NodeLoad(NamedTuple):
     window: tuple[NodeSample, ...] = ()
     pool: float = 0  # The CPUs that may be on loan.
     open: bool = False  # Whether the node is under its threshold.
-    calm_s: float = math.inf
+    busy_s: float = 0  # Grows above the threshold and shrinks below it. At its ends, `open` changes.
     closing_s: float = 0  # Until a closed node has no loans.
     kept: float = 0  # The share of its loans that a closed node keeps in this round.
 
@@ -62,10 +64,12 @@ def observe_node(load: NodeLoad, sample: NodeSample, bounds: Bounds) -> NodeLoad
 
 
 def _open_or_close(load: NodeLoad, share_of_threshold: float, seconds: float) -> NodeLoad:
-    if share_of_threshold <= 1 and (load.open or load.calm_s == math.inf):
-        return load._replace(open=True)
-    calm_s = load.calm_s + seconds if share_of_threshold < _REOPEN_BELOW else 0
+    is_calm = share_of_threshold <= (1 if load.open else _REOPEN_BELOW)
+    change_s = seconds if share_of_threshold > 1 else -seconds if is_calm else 0
+    busy_s = min(max(load.busy_s + change_s, 0), _CHANGE_AFTER_S)
+    if busy_s == 0 or (load.open and busy_s < _CHANGE_AFTER_S):
+        return load._replace(open=True, busy_s=busy_s)
     before = _CLOSING_S if load.open else load.closing_s
     closing_s = max(before - seconds, 0)
     kept = closing_s / before if before else 0
-    return load._replace(open=calm_s >= _REOPEN_AFTER_S, calm_s=calm_s, closing_s=closing_s, kept=kept)
+    return load._replace(open=False, busy_s=busy_s, closing_s=closing_s, kept=kept)
