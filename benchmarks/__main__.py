@@ -1,11 +1,10 @@
-"""Measure, write docs/benchmarks/results.json and draw its plots. Each part replaces only its own key."""
+"""Measure, write docs/benchmarks/results.json and draw its plots. A part replaces only its own key."""
 
 from __future__ import annotations
 
 import argparse
 import importlib
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -16,27 +15,34 @@ from lab.errors import LabError
 from lab.fleet import temporary_guests
 from lab.target import Target
 
-from benchmarks import hardware, plots
+from benchmarks import hardware, plots, spikes
 from benchmarks.store import FULL, QUICK, Store
 
 # These need no guest.
 NATIVE = ("cost", "review")
+SPIKES = ("short_spikes", "long_spikes")
 # These keep raw samples, which `summarise` turns into results.
-SAMPLED = ("short_spikes", "long_spikes", "deliveries", "neighbours", "starts", "jvm_start")
-# Each is a module here. The last two install the product their own way, and the last fills the node.
-PARTS = (*NATIVE, *SAMPLED, "top_up_cost", "reaction", "guest_cost")
+SAMPLED = (*SPIKES, "neighbours", "jvm_start", "starts")
+# These do not fit into the hour of a whole run. The last two install the product their own way, and the last
+# fills the node.
+ON_REQUEST = ("starts", "reaction", "guest_cost")
+# Each is a module here.
+PARTS = (*NATIVE, *SPIKES, "neighbours", "jvm_start", "top_up_cost", *ON_REQUEST)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("parts", metavar="PART", nargs="*", help=f"{', '.join(PARTS)}; by default all")
+    parser.add_argument(
+        "parts", metavar="PART", nargs="*", help=f"{', '.join(PARTS)}; by default all but the last three"
+    )
     parser.add_argument("--kept", action="store_true", help="use the guest of `make up`, not a fresh one")
     parser.add_argument("--quick", action="store_true", help="a short trial, written to .cache/bench-quick")
     parser.add_argument("--redo", action="store_true", help="only redo statistics and plots from the samples")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is called {', '.join(sorted(unknown))}; there are {', '.join(PARTS)}")
-    options.parts = [part for part in PARTS if part in options.parts or not options.parts]
+    chosen = options.parts or set(PARTS) - set(ON_REQUEST)
+    options.parts = [part for part in PARTS if part in chosen]
     return options
 
 
@@ -63,21 +69,23 @@ def redo(store: Store, parts: Sequence[str]) -> None:
 def measure_on_guest(store: Store, parts: Sequence[str], target: Target, quick: bool) -> None:
     node = hardware.guest(target)
     store.merge("guest", node)
+    shapes = {part: module(part).SHAPE for part in parts if part in SPIKES}
+    spike_samples = spikes.measure(target, shapes, quick) if shapes else {}
     for part in parts:
         progress(f"Measuring {part}")
-        began = time.monotonic()
         if part in SAMPLED:
-            store.save_samples(part, module(part).measure(target, quick))
+            store.save_samples(part, spike_samples.get(part) or module(part).measure(target, quick))
             redo(store, [part])
         else:
             publish(store, part, module(part).measure(target))
         store.note_machine(part, hardware.host() | {"accelerator": node["accelerator"]})
-        progress(f"{part} took {time.monotonic() - began:.0f} s")
 
 
 def guest(kept: bool) -> AbstractContextManager[Target]:
     return (
-        nullcontext(Target.from_environment()) if kept else temporary_guests(["trixie"], DEFAULT_KUBERNETES)
+        nullcontext(Target.from_environment())
+        if kept
+        else temporary_guests(["trixie-stock"], DEFAULT_KUBERNETES)
     )
 
 

@@ -11,7 +11,7 @@ from benchmarks.cost_lending import measure_lending
 from benchmarks.cost_pass import Size, measure_passes
 from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pass_summary
 from benchmarks.cost_together import measure_together
-from benchmarks.verdicts import Verdict, ratio_at_most, verdict
+from benchmarks.verdicts import Verdict, interval_at_most, verdict
 
 PODS, ROUNDS, WINDOWS, EVENTS = 110, 30, 16, 1000
 USUAL, MANY_PODS, SOME_RULES, MANY_RULES = (
@@ -53,8 +53,8 @@ def measure() -> dict[str, Any]:
         "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS)),
         "targets": [
             *judge(passes[USUAL], idle, scalable, alone),
-            ratio_at_most("percent of a core, 10 borrowing by top-ups", lending["core_percent"], 5),
-            ratio_at_most("percent of a core, all our processes", together["core_percent"], 0.3),
+            interval_at_most("percent of a core, 10 borrowing by top-ups", lending["core_percent"], 5),
+            interval_at_most("percent of a core, all our processes", together["core_percent"], 0.3),
             verdict("MiB, all our processes", together["memory_mib"] <= 25, together["memory_mib"], 25),
             *growth("pods", passes[USUAL], passes[MANY_PODS]),
             *growth("rules", passes[SOME_RULES], passes[MANY_RULES]),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from benchmarks.estimates import Estimate, describe
-from benchmarks.verdicts import Verdict, ratio_at_most, verdict
+from benchmarks.verdicts import Verdict, interval_at_most, verdict
 
 Summary = dict[str, Any]
 
@@ -59,9 +59,9 @@ def answer_summary(answers_ms: Sequence[float]) -> Summary:
 def judge(one_pass: Summary, idle: Summary, scalable: Summary, answers: Summary) -> list[Verdict]:
     rss_mib = max(idle["rss_mib"], scalable["rss_mib"])
     return [
-        ratio_at_most("CPU time of apply, against the baseline", one_pass["cpu_ratio"], 4),
+        interval_at_most("CPU time of apply, against the baseline", one_pass["cpu_ratio"], 4),
         verdict("the agent's RSS in MiB", rss_mib <= 25, rss_mib, 25),
-        ratio_at_most("percent of a core, idle", idle["core_percent"], 0.3),
-        ratio_at_most("percent of a core, all scalable", scalable["core_percent"], 3),
-        ratio_at_most("p99 of answers to NRI in ms", answers["p99_ms"], 50),
+        interval_at_most("percent of a core, idle", idle["core_percent"], 0.3),
+        interval_at_most("percent of a core, all scalable", scalable["core_percent"], 3),
+        interval_at_most("p99 of answers to NRI in ms", answers["p99_ms"], 50),
     ]

@@ -15,7 +15,7 @@ from typing import Any, TypedDict
 Groups = Sequence[Sequence[float]]
 
 RESAMPLES = 2000
-PERCENTS = (50, 99)
+PERCENTS = (50, 90, 99)
 METHOD = f"nearest-rank percentiles; 95% intervals from {RESAMPLES} seeded bootstrap draws of whole groups"
 GEOMETRIC_MEAN = "geometric means, with 95% intervals from Student's t"
 # The 97.5th percentiles of Student's t, from one degree of freedom. For more, the last errs on the wide side.
@@ -42,7 +42,7 @@ def geometric_mean(values: Sequence[float], digits: int = 2) -> Estimate:
 
 
 def describe(groups: Groups, baseline: Groups | None = None) -> dict[str, Any]:
-    """`samples`, `groups`, `p50_ms` and `p99_ms`; with a baseline also `p50_ratio` and `p99_ratio`."""
+    """`samples`, `groups`, and `p50_ms` and so on; with a baseline also `p50_ratio` and so on."""
     own = list(_percentiles(groups))
     summary: dict[str, Any] = {"samples": sum(map(len, groups)), "groups": len(groups)}
     for percent in PERCENTS:

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from lab import jvm, jvm_start
+from lab import jvm_start
 from lab.cluster import Cluster
 from lab.commands import progress
 from lab.expectations import other_policy
 from lab.target import Target
 
 from benchmarks import estimates, schedule
-from benchmarks.testbed import AGENT, TIMER, provisioned
+from benchmarks.testbed import OUR_UNITS, provisioned, require_running
 from benchmarks.verdicts import interval_at_least, interval_at_most, verdict
 
 LIMIT_ONLY, BOOST, NO_LIMIT = "limit_only", "startup_boost", "no_limit"
@@ -41,7 +41,6 @@ Records = Sequence[Mapping[str, Any]]
 def measure(target: Target, quick: bool) -> dict[str, Any]:
     chance, rounds = random.Random(SEED), QUICK_ROUNDS if quick else ROUNDS
     starts: dict[str, list[dict[str, Any]]] = {arm: [] for arm in ARMS}
-    jvm.import_image(target)
     with provisioned(target) as cluster, other_policy(cluster.node, POLICY):
         cluster.node.sh("cpuburst apply --quiet")
         _start(cluster, NO_LIMIT)
@@ -54,7 +53,7 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
 
 
 def _start(cluster: Cluster, arm: str) -> dict[str, Any]:
-    cluster.node.sh(f"for unit in kubelet {TIMER} {AGENT}; do systemctl is-active $unit || exit; done")
+    require_running(cluster.node, "kubelet", *OUR_UNITS)
     start = jvm_start.watch(jvm_start.create_pod(cluster, "jvm", labels={"arm": arm}, **ARMS[arm]))
     load = round(os.getloadavg()[0], 1)
     progress(f"{arm}: {start.seconds} s, with {start.cpu_seconds} s of CPU")

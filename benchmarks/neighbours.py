@@ -1,76 +1,62 @@
-"""What our burst and scaling for one pod do to the latency of another, as the node fills up."""
+"""What our burst and lending for one pod do to the latency of another, as the node fills up."""
 
 from __future__ import annotations
 
-import json
 import random
 import statistics
-from collections.abc import Mapping
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from lab.commands import progress
 from lab.errors import LabError
-from lab.expectations import POLICY_FILE, stopped, wait_for_nri
+from lab.expectations import stopped, wait_for_nri
 from lab.node import Node
 from lab.target import Target
-from lab.waiting import wait_for
 
 from benchmarks import estimates, schedule
-from benchmarks.arms import throttled_periods
-from benchmarks.testbed import (
-    AGENT,
-    BURST,
-    POLICY,
-    SCALING,
-    TIMER,
-    WITHOUT_KUBELET,
-    WITHOUT_TIMER,
-    provisioned,
-)
-from benchmarks.traffic import Service, Stream, load_over, play, start_services
-from benchmarks.verdicts import ratio_at_most_or_unclear
+from benchmarks.services import C, Resources, start_services
+from benchmarks.spikes import throttled_periods
+from benchmarks.testbed import BURST, OUR_UNITS, POLICY, RAISE, TOP_UP, provisioned, require_running
+from benchmarks.traffic import Service, Stream, play
+from benchmarks.verdicts import interval_at_most, narrow_enough
 
-WITHOUT_US, BURST_VALUES, LIMIT_REMOVED = "without_us", "burst_values", "limit_removed"
-ARMS = (WITHOUT_US, BURST, SCALING, BURST_VALUES, LIMIT_REMOVED)
-# In the other arms, nothing of ours runs.
-POLICIES = {BURST: {"rules": [rule | {"max_quota": "100%"} for rule in POLICY["rules"]]}, SCALING: POLICY}
+WITHOUT_US, WITHOUT_US_AGAIN = "without_us", "without_us_again"
+FLOORS, OURS = (WITHOUT_US, WITHOUT_US_AGAIN), (BURST, RAISE, TOP_UP)
+ARMS = (*FLOORS, *OURS)
 LOADS_PERCENT = (30, 60, 85)
-QUOTA_US = 40_000
-QUIET_LOAD = 0.2
+QUOTA_US = 30_000
+SETTLE_S = 10
 PODS = {
-    "neighbour": {"request": "500m"},
-    "filler": {"request": "700m"},
-    **{arm: {"request": "200m", "limit": f"{QUOTA_US // 100}m"} for arm in (WITHOUT_US, BURST, SCALING)},
-    LIMIT_REMOVED: {"request": "200m"},
+    "neighbour": Resources("500m"),
+    "filler": Resources("600m"),
+    **{arm: Resources("200m", f"{QUOTA_US // 100}m") for arm in (WITHOUT_US, *OURS)},
 }
 NOTES = (
-    "without_us: our units are stopped, and the spiky pod has no burst.",
-    "burst and scaling: the agent and the path unit run. Only with scaling is any container scalable.",
-    "burst_values: the pod of the arm burst, with our units stopped. It shows the kernel's part alone.",
-    "limit_removed: the spiky pod has no limit, and our units are stopped.",
-    WITHOUT_TIMER,
-    WITHOUT_KUBELET,
+    "Kubelet runs throughout. Without us, our units are stopped and the spiky pod has no burst.",
+    "In our arms, the agent, the path unit and the timer run, under one policy with all three rules.",
+    "The services are in C: emulated, requests to Go or a JVM cost too much for a node at 30%.",
     "A filler pod with Poisson arrivals brings the node to each load. Only the spiky pod has a limit.",
 )
 
 
 @dataclass(frozen=True)
 class Design:
-    rounds: int = 5
-    warm_up_ms: int = 1000
+    rounds: int = 2
+    warm_up_ms: int = 500
     windows: int = 7
     window_ms: int = 1000
-    neighbour_requests_per_window: int = 36
-    neighbour_work_ms: int = 4
+    neighbour_requests_per_window: int = 24
+    neighbour_work_ms: int = 2
     filler_work_ms: int = 20
-    spiky_work_ms: int = 19
+    spiky_work_ms: int = 20
     # The spiky pod gets short spikes that fit its burst, and then one of twice its limit for a second.
     short_spikes: int = 8
-    short_spike_requests: int = 3
+    short_spike_requests: int = 2
     short_spike_every_ms: int = 500
-    long_spike_requests: int = 39
+    long_spike_requests: int = 27
     long_spike_at_ms: int = 4500
     seed: int = 1
 
@@ -111,41 +97,34 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
     records: dict[str, dict[str, list[Any]]] = {
         str(load): {arm: [] for arm in ARMS} for load in LOADS_PERCENT
     }
-    with provisioned(target) as cluster, ExitStack() as stack:
-        services = start_services(cluster, PODS)
-        stack.enter_context(stopped(cluster.node, "kubelet", TIMER))
-        try:
-            _enforce(cluster.node, None)
+    with provisioned(target) as cluster:
+        services = start_services(cluster, C, PODS)
+        with _without_us(cluster.node):
             filler_cores = _calibrate(design, chance, services)
-            for number in range(design.rounds):
-                progress(f"Round {number + 1} of {design.rounds}")
-                blocks = {load: arrivals(design, chance, filler_cores[load]) for load in LOADS_PERCENT}
-                # Loads change within an arm, since switching us on or off takes seconds.
-                loads = schedule.shuffled(chance, LOADS_PERCENT)
-                for arm in schedule.shuffled(chance, ARMS):
-                    _enforce(cluster.node, POLICIES.get(arm))
-                    for load in loads:
-                        records[str(load)][arm].append(_play(design, blocks[load], services, arm))
-        finally:
-            _enforce(cluster.node, POLICY)
-    method = asdict(design) | {
-        "pods": PODS,
-        "filler_cores": filler_cores,
-        "policies": POLICIES,
-        "notes": NOTES,
-    }
-    return {"method": method, "blocks": records}
+        for number in range(design.rounds):
+            progress(f"Round {number + 1} of {design.rounds}")
+            blocks = {load: arrivals(design, chance, filler_cores[load]) for load in LOADS_PERCENT}
+            # Switching us on or off takes seconds, so it is done once in a round.
+            for arms in (FLOORS, OURS)[:: -1 if number % 2 else 1]:
+                with _without_us(cluster.node) if arms == FLOORS else nullcontext():
+                    require_running(cluster.node, "kubelet", *(() if arms == FLOORS else OUR_UNITS))
+                    # A load's blocks follow each other, so that lending has settled at that load.
+                    for load in LOADS_PERCENT:
+                        for arm in schedule.shuffled(chance, arms):
+                            records[str(load)][arm].append(_play(design, blocks[load], services, arm))
+    method = {"pods": PODS, "filler_cores": filler_cores, "policy": POLICY, "notes": NOTES}
+    return {"method": asdict(design) | method, "blocks": records}
 
 
-def _enforce(node: Node, policy: object) -> None:
-    """None stops our units, which leaves burst in place."""
-    node.sh(f"systemctl stop {AGENT} cpuburst.path cpuburst.service")
-    if policy:
-        node.put(POLICY_FILE, json.dumps(policy))
-        node.sh(f"systemctl start {AGENT} cpuburst.path")
-        wait_for_nri(node)
-    # The agent's start and end are no part of our steady cost.
-    wait_for(lambda: load_over(node, 1) < QUIET_LOAD, what="a quiet node", interval=0)
+@contextmanager
+def _without_us(node: Node) -> Iterator[None]:
+    """Stopping our units leaves burst in place."""
+    with stopped(node, *OUR_UNITS):
+        node.sh("systemctl stop cpuburst.service")
+        yield
+    wait_for_nri(node)
+    # The agent's start is no part of our steady cost.
+    time.sleep(SETTLE_S)
 
 
 def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:
@@ -159,17 +138,16 @@ def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Ser
 
 
 def _play(design: Design, times: Arrivals, services: Mapping[str, Service], arm: str) -> dict[str, Any]:
-    spiky = services[BURST if arm == BURST_VALUES else arm]
+    spiky = services[WITHOUT_US if arm in FLOORS else arm]
     streams = [
         Stream(services["neighbour"], design.neighbour_work_ms, times.neighbour),
         Stream(spiky, design.spiky_work_ms, times.spiky),
         Stream(services["filler"], design.filler_work_ms, times.filler),
     ]
-    block = play(streams, watch=spiky)
-    burst = 0 if arm in (WITHOUT_US, LIMIT_REMOVED) else QUOTA_US
-    if {block.before.container.burst, block.before.pod.burst} != {burst}:
+    neighbour, block, _filler = play(streams)
+    if bool(block.before.container.burst) != (arm in OURS):
         raise LabError(f"the arm {arm} began a block with {block.before}")
-    return block.record() | {"latencies": block.latencies[1:]}
+    return block.record() | {"latencies": neighbour.latencies[1:]}
 
 
 def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
@@ -181,9 +159,6 @@ def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
             | {
                 "node_load_percent": round(100 * statistics.mean(each["node_load"] for each in blocks[arm])),
                 "spiky_pod_throttled_periods": throttled_periods(blocks[arm]),
-                "blocks_ending_with_a_loan": sum(
-                    (each["quota_after_us"] or 0) > QUOTA_US for each in blocks[arm]
-                ),
             }
             for arm in ARMS
         }
@@ -191,12 +166,8 @@ def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
         "method": raw["method"] | {"statistics": estimates.METHOD, "group": "window"},
         "loads": loads,
         "targets": [
-            ratio_at_most_or_unclear(
-                f"{arm} at {load}% load: the neighbour's p99 over that without us",
-                arms[arm]["p99_ratio"],
-                1.05,
-            )
+            narrow_enough(interval_at_most(f"{arm} at {load}% load: p99", arms[arm]["p99_ratio"], 1.05), 0.1)
             for load, arms in loads.items()
-            for arm in (BURST, SCALING)
+            for arm in OURS
         ],
     }

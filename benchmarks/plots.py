@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 Result = Mapping[str, Any]
 
 # Label and colour. The colours stay apart for colour-blind readers.
 ARMS = {
-    "no_limit": ("No limit (floor)", "#999999"),
-    "limit_only": ("Limit only", "#d55e00"),
-    "home_made": ("Home-made 5 s loop", "#e69f00"),
-    "koordinator_model": ("Koordinator (a model)", "#cc79a7"),
+    "no_limit": ("No limit", "#999999"),
+    "no_limit_again": ("No limit, again (noise)", "#cccccc"),
     "without_us": ("Without cpuburst", "#999999"),
-    "burst_values": ("Burst, our units stopped", "#009e73"),
-    "limit_removed": ("Limit removed", "#d55e00"),
+    "without_us_again": ("Without, again (noise)", "#cccccc"),
+    "limit_only": ("Limit alone", "#d55e00"),
+    "home_made": ("Home-made 5 s loop", "#e69f00"),
+    "koordinator_warm_up": ("Model of Koordinator, warm-up", "#e69f00"),
+    "koordinator_steady": ("Model of Koordinator, steady", "#cc79a7"),
     "burst": ("cpuburst: burst", "#56b4e9"),
-    "scaling": ("cpuburst: burst + scaling", "#0072b2"),
+    "raise": ("cpuburst: lending by raise", "#0072b2"),
+    "top_up": ("cpuburst: lending by top-up", "#009e73"),
     "nri": ("cpuburst: NRI", "#0072b2"),
     "path_unit": ("cpuburst: path unit", "#56b4e9"),
 }
+RUNTIMES = {"go_1.24": "Go 1.24", "go_1.25": "Go 1.25", "jvm": "JVM"}
 STYLE: dict[Any, Any] = {
     "svg.hashsalt": "cpuburst",
     "svg.fonttype": "none",
@@ -39,7 +42,7 @@ STYLE: dict[Any, Any] = {
 
 
 def _figure(title: str, height: float) -> Figure:
-    figure = Figure(figsize=(9, height), layout="constrained")
+    figure = Figure(figsize=(10, height), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     return figure
 
@@ -56,61 +59,28 @@ def _bars(axes: Axes, arms: Result, percentile: str, title: str = "") -> None:
         axes.annotate(label, (estimate["high"], row), xytext=(4, 0), textcoords="offset points", va="center")
     axes.set_yticks(range(len(arms)), [ARMS[arm][0] for arm in arms])
     axes.set_ylim(len(arms) - 0.4, -0.6)
-    axes.set_xlim(0, 1.6 * max(each[f"{percentile}_ms"]["high"] for each in arms.values()) or 1)
+    axes.set_xlim(0, 1.8 * max(each[f"{percentile}_ms"]["high"] for each in arms.values()) or 1)
     axes.set_title(title or percentile, loc="left")
 
 
-def _short_spikes(result: Result) -> Figure:
-    figure = _figure("Spikes that fit quota + burst", 3)
-    p50, p99, throttled = figure.subplots(1, 3, sharey=True)
-    arms = result["arms"]
-    for axes, percentile in ((p50, "p50"), (p99, "p99")):
-        _bars(axes, arms, percentile)
-        axes.set_xlabel("ms, with 95% interval")
-    for offset, level, colour in ((-0.2, "container", "#444444"), (0.2, "pod", "#bbbbbb")):
-        counts = [each["throttled_periods"][level] for each in arms.values()]
-        rows = [row + offset for row in range(len(arms))]
-        throttled.bar_label(throttled.barh(rows, counts, 0.4, color=colour, label=level), padding=3, size=8)
-    throttled.margins(x=0.15)
-    throttled.set_title("Throttled periods", loc="left")
-    throttled.legend(loc="lower right")
+def _grid(title: str, columns: Mapping[str, Result]) -> Figure:
+    """A column for each set of arms, with p50 above p99."""
+    figure = _figure(title, 1.6 + 0.5 * max(map(len, columns.values())))
+    grid = figure.subplots(2, len(columns), sharey=True, squeeze=False)
+    for column, (name, arms) in enumerate(columns.items()):
+        for row, percentile in enumerate(("p50", "p99")):
+            _bars(grid[row][column], arms, percentile, f"{name}, {percentile}")
+        grid[-1][column].set_xlabel("ms, with 95% interval")
     return figure
 
 
-def _long_spikes(result: Result) -> Figure:
-    figure = _figure("Spikes of twice the limit, lasting 1 s", 6)
-    rows = figure.add_gridspec(2, 1)
-    top, bottom = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
-    panels = {"arms": "p99, all spikes", "first_spikes": "First after quiet", "later_spikes": "Later ones"}
-    longest = max(each["p99_ms"]["high"] for key in panels for each in result[key].values())
-    for axes, (key, title) in zip(top.subplots(1, 3, sharey=True), panels.items()):
-        _bars(axes, result[key], "p99", title)
-        axes.set_xlim(0, 1.75 * longest)
-        axes.set_xlabel("ms, with 95% interval")
-    timeline = bottom.subplots()
-    for arm, summary in result["arms"].items():
-        slowest = summary["slowest_of_each_spike_ms"]
-        timeline.plot(range(1, len(slowest) + 1), slowest, "o-", color=ARMS[arm][1], label=ARMS[arm][0])
-    for first in range(1, len(slowest) + 1, result["method"]["spikes_per_block"]):
-        timeline.axvspan(first - 0.3, first + 0.3, color="#eeeeee", zorder=0)
-    timeline.set_yscale("log")
-    timeline.yaxis.set_major_formatter("{x:,.0f}")
-    timeline.xaxis.set_major_locator(MaxNLocator(12, integer=True))
-    timeline.set(xlabel="Spike (shaded: the first after a quiet spell)", ylabel="ms, log scale")
-    timeline.set_title("The slowest request of each spike", loc="left")
-    timeline.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return figure
+def _spikes(title: str, result: Result) -> Figure:
+    return _grid(title, {RUNTIMES[runtime]: each["arms"] for runtime, each in result["runtimes"].items()})
 
 
 def _neighbours(result: Result) -> Figure:
-    figure = _figure("A neighbour's latency, by what the spiky pod gets", 4.8)
-    grid = figure.subplots(2, len(result["loads"]), sharey=True, squeeze=False)
-    for column, arms in enumerate(result["loads"].values()):
-        load = arms["without_us"]["node_load_percent"]
-        for row, percentile in enumerate(("p50", "p99")):
-            _bars(grid[row][column], arms, percentile, f"{percentile} at {load}% node load")
-        grid[-1][column].set_xlabel("ms, with 95% interval")
-    return figure
+    loads = {f"{arms['without_us']['node_load_percent']}% load": arms for arms in result["loads"].values()}
+    return _grid("A neighbour's latency, by what the spiky pod gets", loads)
 
 
 def _starts(result: Result) -> Figure:
@@ -126,8 +96,8 @@ def _starts(result: Result) -> Figure:
 
 
 PLOTS: dict[str, Callable[[Result], Figure]] = {
-    "short_spikes": _short_spikes,
-    "long_spikes": _long_spikes,
+    "short_spikes": partial(_spikes, "Spikes that fit quota + burst"),
+    "long_spikes": partial(_spikes, "First spikes of twice the limit, lasting 1 s"),
     "neighbours": _neighbours,
     "starts": _starts,
 }

@@ -3,44 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-from lab.target import Target
+from benchmarks import spikes
+from benchmarks.arms import LIMIT_ONLY
+from benchmarks.testbed import BURST, RAISE, TOP_UP
+from benchmarks.verdicts import down_by, interval_at_most
 
-from benchmarks import arms
-from benchmarks.testbed import BURST, SCALING
-from benchmarks.verdicts import down_by, ratio_at_most
-
-SHAPE = arms.Shape(
-    limit_millicores=550,
-    spike_cpu_ms=77,
-    requests_per_spike=12,
+SHAPE = spikes.Shape(
+    spike_cpu_ms=45,
+    # Emulated, a request to a JVM that has been idle costs nearly this much by itself.
+    requests_per_spike=1,
     spike_ms=20,
-    every_ms=350,
-    jitter_ms=50,
-    # Short blocks, so that slow spells of the host fall on all arms alike.
-    spikes_per_block=7,
-    calm_s=0,
-    # With fewer than 100 spikes, one that meets a stall of the host would be the whole slowest 1%.
-    rounds=40,
-    group="block",
+    # Out of step with the kernel's periods and the agent's ticks.
+    turn_ms=133,
+    spikes_per_block=9,
+    rounds=12,
 )
 
 
-def measure(target: Target, quick: bool) -> dict[str, Any]:
-    return arms.measure(target, replace(SHAPE, rounds=3) if quick else SHAPE)
-
-
 def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
-    summary = arms.summarise(raw)
-    without = summary["arms"][arms.LIMIT_ONLY]["throttled_periods"]
-    targets = []
-    for arm in (BURST, SCALING):
-        ours = summary["arms"][arm]
-        targets.append(ratio_at_most(f"{arm}: p99 over the floor's", ours["p99_ratio"], 1.15))
+    summary, targets = spikes.summarise(raw), []
+    for runtime, result in summary["runtimes"].items():
+        arms = result["arms"]
         targets += [
-            down_by(f"{arm}: % fewer throttled periods of the {level}", without[level], count, 99)
-            for level, count in ours["throttled_periods"].items()
+            interval_at_most(f"{runtime}, {arm}: p99 against no limit", arms[arm]["p99_ratio"], 1.15)
+            for arm in (BURST, RAISE, TOP_UP)
+        ]
+        without = arms[LIMIT_ONLY]["throttled_periods"]
+        targets += [
+            down_by(f"{runtime}, burst: % fewer throttled periods of the {level}", without[level], count, 99)
+            for level, count in arms[BURST]["throttled_periods"].items()
         ]
     return summary | {"targets": targets}

@@ -8,32 +8,27 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from lab import gateway, jvm
 from lab.cluster import Cluster
 from lab.commands import progress
 from lab.errors import LabError
 from lab.expectations import wait_for_nri
 from lab.node import Node, inventory_hosts
-from lab.playbook import PlaybookRun, run_playbook
+from lab.playbook import PlaybookRun, import_image, run_playbook
 from lab.target import Target
 
-BURST, SCALING, TOP_UP = "burst", "scaling", "top_up"
+BURST, RAISE, TOP_UP = "burst", "raise", "top_up"
 POLICY: dict[str, list[dict[str, object]]] = {
     "rules": [
         {"name": BURST, "match": {"labels": f"arm={BURST}"}},
-        {"name": SCALING, "match": {"labels": f"arm={SCALING}"}, "max_quota": "300%"},
+        {"name": RAISE, "match": {"labels": f"arm={RAISE}"}, "max_quota": "300%"},
         {"name": TOP_UP, "match": {"labels": f"arm={TOP_UP}"}, "max_quota": "300%", "lend_by": "top-up"},
     ]
 }
 WITH_NRI = {"containerd_nri_restart": True, "containerd_nri_required": True}
 AGENT, TIMER = "cpuburst-agent", "cpuburst.timer"
 ONESHOT_UNITS = ("cpuburst.path", TIMER, "cpuburst.service")
-WITHOUT_KUBELET = (
-    "Kubelet is stopped once the pods run: emulated, its housekeeping takes a large share of the node,"
-    " and would set the p99 of every arm."
-)
-WITHOUT_TIMER = (
-    "Our 30 s timer is stopped: emulation makes its pass many times longer, and it would hit arms at random."
-)
+OUR_UNITS = (AGENT, "cpuburst.path", TIMER)
 
 _RIVALS_UNIT, _RIVALS_FOLDER = "lab-rivals", "/run/lab-rivals"
 
@@ -57,6 +52,8 @@ def provisioned(target: Target) -> Iterator[Cluster]:
 
 @cache
 def _install(target: Target) -> Node:
+    for image in (gateway, jvm):
+        import_image(target, image.image_file())
     progress("Running the playbook cpuburst.node.site")
     run_site(target, {"burst_policy": POLICY, **WITH_NRI})
     node = Node(inventory_hosts(target)[0], target)
@@ -64,8 +61,12 @@ def _install(target: Target) -> Node:
     return node
 
 
+def require_running(node: Node, *units: str) -> None:
+    node.sh(f"for unit in {' '.join(units)}; do systemctl is-active $unit || exit; done")
+
+
 @contextmanager
-def rivals(node: Node, *, home_made: Sequence[str], koordinator: Sequence[str] = ()) -> Iterator[None]:
+def rivals(node: Node, *, home_made: Sequence[str] = (), koordinator: Sequence[str] = ()) -> Iterator[None]:
     """Run the home-made loop on these pod cgroups, and the model on these container cgroups."""
     for source in (Path(__file__).parent / "rivals").glob("*.py"):
         node.put(f"{_RIVALS_FOLDER}/benchmarks/rivals/{source.name}", source.read_text())

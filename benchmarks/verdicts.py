@@ -19,20 +19,6 @@ def verdict(target: str, met: bool, figure: float | None, limit: float, **detail
     }
 
 
-def ratio_at_most(target: str, ratio: dict[str, float], limit: float) -> Verdict:
-    return verdict(
-        target, ratio["value"] <= limit, ratio["value"], limit, interval=[ratio["low"], ratio["high"]]
-    )
-
-
-def ratio_at_most_or_unclear(target: str, ratio: dict[str, float], limit: float) -> Verdict:
-    """Also met if the interval includes 1, so that no difference is shown. `met_by` says which it was."""
-    judged = ratio_at_most(target, ratio, limit)
-    if judged["verdict"] == "met":
-        return judged | {"met_by": "figure"}
-    return judged | {"verdict": "met", "met_by": "interval"} if ratio["low"] <= 1 else judged
-
-
 def interval_at_most(target: str, figure: Estimate, limit: float) -> Verdict:
     return _by_interval(target, figure, limit, [figure["low"] <= limit, figure["high"] <= limit])
 
@@ -45,6 +31,12 @@ def _by_interval(target: str, figure: Estimate, limit: float, ends_meet: list[bo
     """Met or missed only if the whole interval is."""
     judged = verdict(target, all(ends_meet), figure["value"], limit, interval=[figure["low"], figure["high"]])
     return judged | {"verdict": "not shown"} if len(set(ends_meet)) > 1 else judged
+
+
+def narrow_enough(judged: Verdict, share: float) -> Verdict:
+    """Not met while an end of the interval is further than this share from the figure."""
+    is_wide = any(abs(end / judged["figure"] - 1) > share for end in judged["interval"])
+    return judged | {"verdict": "not shown"} if is_wide and judged["verdict"] == "met" else judged
 
 
 def down_by(target: str, before: int, after: int, percent: float) -> Verdict:

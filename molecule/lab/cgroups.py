@@ -43,10 +43,7 @@ def read_command(*pod_uids: str) -> str:
     names = [f"*pod{uid.replace('-', '[-_]')}*" for uid in pod_uids]
     folders = " ".join(f"$root/kubepods*/{name} $root/kubepods*/*/{name}" for name in names)
     includes = " ".join(f"--include={file}" for file in _FILES)
-    return (
-        "root=/sys/fs/cgroup; [ -d $root/cpu ] && root=$root/cpu;"
-        f" grep -rsH {includes} '' {folders}; true"
-    )
+    return f"root=/sys/fs/cgroup; [ -d $root/cpu ] && root=$root/cpu; grep -rsH {includes} '' {folders}; true"
 
 
 def parse(output: str, container_ids: Mapping[str, str]) -> PodCgroups:

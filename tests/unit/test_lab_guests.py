@@ -53,6 +53,6 @@ def test_a_folder_is_refused(tmp_path):
         GUESTS["cloud"].given(tmp_path, None)
 
 
-def test_every_guest_that_needs_no_file_is_in_a_suite():
+def test_every_guest_is_in_a_suite_unless_it_needs_a_file_or_serves_the_benchmarks():
     planned = {name for stages in SUITES.values() for stage in stages for name in stage.guests}
-    assert set(GUESTS) - planned == {"k3s", "k0s"}
+    assert set(GUESTS) - planned == {"k3s", "k0s", "trixie-stock"}

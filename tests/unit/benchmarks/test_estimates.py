@@ -46,13 +46,17 @@ def test_a_ratio_draws_the_same_groups_from_both_arms():
 
 
 @pytest.mark.parametrize(
-    ("value", "low", "strict", "lenient"),
-    [(1.05, 1.02, "met", "met"), (1.2, 0.9, "missed", "met"), (1.2, 1.01, "missed", "missed")],
+    ("low", "value", "high", "wanted"),
+    [
+        (0.92, 1, 1.04, "met"),
+        (0.7, 0.9, 0.95, "not shown"),
+        (0.78, 0.8, 1, "not shown"),
+        (1.1, 2, 3, "missed"),
+    ],
 )
-def test_ratio_verdicts(value, low, strict, lenient):
-    ratio = {"value": value, "low": low, "high": 2}
-    assert verdicts.ratio_at_most("", ratio, 1.05)["verdict"] == strict
-    assert verdicts.ratio_at_most_or_unclear("", ratio, 1.05)["verdict"] == lenient
+def test_a_wide_interval_meets_no_target_that_asks_for_a_narrow_one(low, value, high, wanted):
+    judged = verdicts.interval_at_most("", {"value": value, "low": low, "high": high}, 1.05)
+    assert verdicts.narrow_enough(judged, 0.1)["verdict"] == wanted
 
 
 @pytest.mark.parametrize(
