@@ -145,7 +145,8 @@ def _play(design: Design, times: Arrivals, services: Mapping[str, Service], arm:
         Stream(services["filler"], design.filler_work_ms, times.filler),
     ]
     neighbour, block, _filler = play(streams)
-    if bool(block.before.container.burst) != (arm in OURS):
+    burst = QUOTA_US if arm in OURS else 0
+    if {block.before.container.burst, block.before.pod.burst} != {burst}:
         raise LabError(f"the arm {arm} began a block with {block.before}")
     return block.record() | {"latencies": neighbour.latencies[1:]}
 
