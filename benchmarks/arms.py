@@ -31,6 +31,11 @@ class Arms:
         self.services = services
         self.models = {arm: services[arm].cgroups() for arm in MODEL_QUOTAS_US}
 
+    def refused_s(self) -> dict[str, dict[str, float]]:
+        """For how long the agent has refused each lending arm so far, by reason."""
+        accounts = self.services[RAISE].node.json("cat /run/cpuburst/loans.json")["accounts"]
+        return {arm: accounts[f"{self.services[arm].uid}/app"]["refused_s"] for arm in (RAISE, TOP_UP)}
+
     def reset_models_command(self) -> str:
         return "\n".join(
             f"echo {MODEL_QUOTAS_US[arm]} >{level.path}/cpu.max || exit"
@@ -54,9 +59,10 @@ def running(target: Target, runtime: str) -> Iterator[Arms]:
             require_running(cluster.node, "kubelet", *OUR_UNITS)
 
 
-def is_ready(arm: str, now: PodCgroups) -> bool:
-    """The arm has the burst that it stands for, and no raise left from its start."""
+def is_ready(arm: str, now: PodCgroups, may_be_raised: bool = False) -> bool:
+    """The arm has the burst and the quota that it stands for."""
     burst = 0 if arm in (*FLOORS, LIMIT_ONLY) else QUOTA_US
     quota = None if arm in FLOORS else QUOTA_US
-    has_quota = arm in MODEL_QUOTAS_US or now.container.quota == now.pod.quota == quota
+    has_any_quota = arm in MODEL_QUOTAS_US or (arm == RAISE and may_be_raised)
+    has_quota = has_any_quota or now.container.quota == now.pod.quota == quota
     return has_quota and now.container.burst == now.pod.burst == burst

@@ -10,10 +10,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lab.commands import progress
+from lab.errors import LabError
 from lab.target import Target
 
 from benchmarks import estimates, schedule
-from benchmarks.arms import ARMS, FLOORS, LIMIT_MILLICORES, NO_LIMIT, Arms, running
+from benchmarks.arms import ARMS, FLOORS, LIMIT_MILLICORES, NO_LIMIT, Arms, is_ready, running
 from benchmarks.services import JVM_FLAGS, RUNTIMES
 from benchmarks.testbed import POLICY
 from benchmarks.traffic import Stream, play
@@ -62,26 +63,34 @@ def measure(target: Target, shapes: Mapping[str, Shape], quick: bool) -> dict[st
     shapes = {name: replace(shape, rounds=2) if quick else shape for name, shape in shapes.items()}
     method = {"limit_millicores": LIMIT_MILLICORES, "policy": POLICY, "jvm_flags": JVM_FLAGS}
     samples: dict[str, dict[str, Any]] = {
-        name: {"method": asdict(shape) | method, "blocks": {}} for name, shape in shapes.items()
+        name: {"method": asdict(shape) | method, "blocks": {}, "refused_s": {}}
+        for name, shape in shapes.items()
     }
     for runtime in RUNTIMES:
         with running(target, runtime) as arms:
             for name, shape in shapes.items():
                 progress(f"Measuring {name} on {runtime}")
-                samples[name]["blocks"][runtime] = _play_rounds(arms, shape)
+                idle_cpus, before = _idle_cpus(arms), arms.refused_s()
+                samples[name]["blocks"][runtime] = _play_rounds(arms, shape, idle_cpus)
+                samples[name]["refused_s"][runtime] = {
+                    arm: {why: round(seconds - before[arm].get(why, 0), 1) for why, seconds in after.items()}
+                    for arm, after in arms.refused_s().items()
+                }
     return samples
 
 
-def _play_rounds(arms: Arms, shape: Shape) -> dict[str, list[Any]]:
+def _play_rounds(arms: Arms, shape: Shape, idle_cpus: float) -> dict[str, list[Any]]:
     chance = random.Random(shape.seed)
     records: dict[str, list[Any]] = {arm: [] for arm in ARMS}
-    idle_ms = _idle_cpus(arms) * shape.turn_ms * len(ARMS) * shape.spikes_per_block
+    idle_ms = idle_cpus * shape.turn_ms * len(ARMS) * shape.spikes_per_block
     # A guess, which the first round outvotes.
     overheads_ms = [shape.request_cpu_ms / 2]
     for number in range(shape.rounds):
         spikes, work_ms = shape.block(chance, number), shape.work_ms(overheads_ms[-8:])
         streams = [Stream(arms.services[arm], work_ms, spikes[arm]) for arm in ARMS]
         for arm, block in zip(ARMS, play(streams, first=arms.reset_models_command())):
+            if not is_ready(arm, block.before, may_be_raised=True):
+                raise LabError(f"the arm {arm} began a block with {block.before}")
             records[arm].append(record := block.record())
             record["used_ms"] -= idle_ms
         overheads_ms += [shape.overhead_ms(work_ms, records[arm][-1]["used_ms"]) for arm in FLOORS]
@@ -108,6 +117,7 @@ def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "method": raw["method"] | {"statistics": estimates.METHOD, "group": "block"},
         "runtimes": {runtime: _summarise_runtime(blocks) for runtime, blocks in raw["blocks"].items()},
+        "refused_s": raw["refused_s"],
     }
 
 

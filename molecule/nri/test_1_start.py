@@ -62,6 +62,17 @@ def test_beside_a_healthy_agent_the_oneshot_makes_a_pass_only_after_a_change(nod
         assert makes_a_pass("touch /var/log/containers")
 
 
+def test_the_agent_makes_the_pass_after_a_change_by_itself(node):
+    def stamp():
+        return node.run("cat /run/cpuburst/last-pass").stdout
+
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
+        # Twice, and sooner than its own pass of every two minutes could.
+        for _change in range(2):
+            changed_ns = node.sh("touch /var/log/containers; stat -c %.9Z /var/log/containers | tr -d .")
+            wait_for(stamp, 50, until=lambda text, ns=changed_ns: ns in text)
+
+
 def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):
     with stopped(node, AGENT, "cpuburst.timer"):
         wait_for_burst(cluster.pod("alone", namespace="prod", limit="300m"), 30_000)

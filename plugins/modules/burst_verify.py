@@ -57,7 +57,7 @@ from collections import Counter
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.errors import CpuburstError
-from ..module_utils.cpuburst.base.files import remove
+from ..module_utils.cpuburst.base.files import remove, touch
 from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.base.text import printable
 from ..module_utils.cpuburst.engine.reconciler import Reconciler
@@ -75,17 +75,23 @@ def written_since(metrics_dir: str, moment: float) -> bool:
     return os.path.exists(path) and os.path.getmtime(path) >= moment - 1
 
 
+def run_service(module: AnsibleModule, paths: NodePaths) -> bool:
+    # Or it would leave the pass to a healthy agent, and prove nothing.
+    touch(paths.pass_required_flag)
+    try:
+        # A restart, as a run that is under way may be of the helper we have just replaced.
+        return bool(module.run_command(["systemctl", "restart", SERVICE])[0] == 0)
+    finally:
+        remove(paths.pass_required_flag)
+
+
 def settled_report(module: AnsibleModule, reconciler: Reconciler) -> Report:
     settings = reconciler.observer.settings
     deadline = time.monotonic() + module.params["timeout"]
     lasting: dict[str, str] | None = None
     began, has_run = time.time(), False
     while True:
-        if not has_run:
-            # Or the service would end at once beside a healthy agent, and prove nothing.
-            remove(reconciler.observer.paths.last_pass)
-        # A restart, as a run that is under way may be of the helper we have just replaced.
-        has_run = has_run or module.run_command(["systemctl", "restart", SERVICE])[0] == 0
+        has_run = has_run or run_service(module, reconciler.observer.paths)
         report = node_report(reconciler)
         faults = find_faults(report, wants_agent=module.params["agent"], wants_api=bool(settings.api_server))
         if not has_run:

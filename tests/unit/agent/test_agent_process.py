@@ -102,5 +102,23 @@ def test_it_tells_the_oneshot_that_it_is_healthy(node, agent):
     wait_until(lambda: pass_is_needless(paths))
 
 
+def test_it_makes_the_oneshots_passes_only_while_nri_is_connected_and_no_metrics_are_wanted(node, agent):
+    flag, stamp = node.root / "run/cpuburst/agent-passes", node.root / "run/cpuburst/last-pass"
+    assert not flag.exists()
+    with contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")) as runtime:
+        runtime.accept()
+        runtime.synchronize()
+        wait_until(flag.exists)
+        # Nothing but the link to its log tells of these containers.
+        for name in ("first", "second", "third"):
+            burst_file = node.kernel.mount / node.add_pod(name, allocate=False).cgroup / "cpu.max.burst"
+            wait_until(lambda file=burst_file: file.read_text() == "40000\n" and stamp.exists())
+        node.write("etc/cpuburst/node.json", json.dumps({"metrics_dir": "/metrics"}))
+        wait_until(lambda: not flag.exists())
+        node.write("etc/cpuburst/node.json", "{}")
+        wait_until(flag.exists)
+    wait_until(lambda: not flag.exists())
+
+
 def test_a_core_dump_would_hold_none_of_its_memory(agent):
     assert int(Path(f"/proc/{agent.pid}/coredump_filter").read_text(), 16) == 0

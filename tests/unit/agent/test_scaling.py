@@ -63,16 +63,15 @@ def test_both_of_cruns_levels_are_raised_and_count_once(each_rig):
     assert [*rig.quotas(pod), rig.kernel.quota(f"{scope}/container")] == [40_000] * 3
 
 
-def test_the_threshold_takes_back_within_five_seconds_and_has_hysteresis(rig):
+def test_the_threshold_takes_back_within_five_seconds_and_lends_again_after_three_below_it(rig):
     pod = raised(rig)
     rig.other_load = 4
     rig.run(5)
     assert rig.quotas(pod) == BASE
     rig.other_load = 3.3
-    rig.run(10)
+    rig.run(3)
     assert rig.quotas(pod) == BASE
-    rig.other_load = 1
-    rig.run(5)
+    rig.run(2)
     assert rig.quotas(pod) == MOST
 
 

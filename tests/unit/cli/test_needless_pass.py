@@ -5,10 +5,12 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import cpuburst
 import pytest
 from cpuburst.base.errors import RuntimeUnavailable
+from cpuburst.node import last_pass
 from cpuburst.node.last_pass import pass_is_needless
 
 
@@ -46,6 +48,8 @@ def leave_a_failed_write(rig):
         lambda rig: rig.disable(),
         lambda rig: os.utime(rig.paths.agent_status, (0, 0)),
         lambda rig: (rig.write("etc/cpuburst/node.json", '{"metrics_dir": "/m"}'), rig.apply()),
+        lambda rig: rig.write("run/cpuburst/pass-required", ""),
+        lambda rig: rig.write("run/cpuburst/last-pass", "None\t/a/stamp/of/an/earlier/release\n"),
         fail_a_pass,
         leave_a_failed_write,
     ],
@@ -57,6 +61,8 @@ def leave_a_failed_write(rig):
         "disable",
         "silent agent",
         "metrics",
+        "required",
+        "older stamp",
         "failed pass",
         "failed write",
     ],
@@ -64,6 +70,37 @@ def leave_a_failed_write(rig):
 def test_any_trigger_or_doubt_makes_a_pass_needed(calm, change):
     change(calm)
     assert not pass_is_needless(calm.paths)
+
+
+def while_waiting(monkeypatch, action):
+    """Each of the oneshot's pauses takes no time, and lets the agent act. Returns the pauses."""
+    pauses, now = [], time.monotonic
+
+    def pause(seconds):
+        pauses.append(seconds)
+        action()
+
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: now() + sum(pauses), sleep=pause)
+    monkeypatch.setattr(last_pass, "time", clock)
+    return pauses
+
+
+def test_it_waits_for_an_agent_that_makes_the_passes_even_if_pods_keep_coming(calm, monkeypatch):
+    calm.write("run/cpuburst/agent-passes", "")
+    pod = calm.add_pod("new")
+    pauses = while_waiting(monkeypatch, lambda: (calm.apply(), calm.add_pod("newer")))
+    assert pass_is_needless(calm.paths)
+    assert (len(pauses), calm.burst(pod)) == (1, 40_000)
+
+
+@pytest.mark.parametrize(("silent_s", "most_wait_s"), [(0, 3.1), (10, 0)])
+def test_a_frozen_agent_delays_a_pass_by_three_seconds_at_most(calm, monkeypatch, silent_s, most_wait_s):
+    calm.write("run/cpuburst/agent-passes", "")
+    os.utime(calm.paths.agent_passes_flag, (0, time.time() - silent_s))
+    calm.add_pod("new")
+    pauses = while_waiting(monkeypatch, lambda: None)
+    assert not pass_is_needless(calm.paths)
+    assert sum(pauses) <= most_wait_s
 
 
 def test_the_units_command_loads_next_to_nothing_and_asks_no_runtime(calm):

@@ -193,7 +193,7 @@ def test_a_hungry_container_gets_its_budget_once_and_one_look_more(terms, interv
 @seeded
 @given(st.floats(0.05, 2), st.floats(1.1, 10), st.floats(0, 1), st.floats(1, 1.5), st.integers(0, 99))
 def test_top_ups_give_the_loan_whatever_each_one_refills(limit, factor, burst, yields, phase):
-    allowance = meter.Allowance(limit, limit * (factor - 1), 0.1)
+    allowance = meter.Allowance(limit, limit * (factor - 1), 0.1, burst * limit * 0.1)
     state, quota, bucket, total, used = meter.Meter(), allowance.quota_s, 0, 0, 0
     every_ms = int(allowance.interval_s * 1000)
     for ms in range(1, 10_001):

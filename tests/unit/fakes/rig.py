@@ -86,9 +86,14 @@ class Rig(FakeNode):
             # Unlike a plain file, a removed cgroup's cannot be read through an open descriptor.
             return os.pread(descriptor, *extent) if os.fstat(descriptor).st_nlink else _fail(errno.ENODEV)
 
+        def write_open_file(descriptor, data, _offset):
+            path = os.path.relpath(os.readlink(f"/proc/self/fd/{descriptor}"), self.kernel.mount)
+            write_cgroup(None, *os.path.split(path), data.decode().strip())
+
         for patch in (
             mock.patch.object(CpuController, "_write", write_cgroup),
             mock.patch.object(polling, "pread", read_open_file),
+            mock.patch.object(polling, "pwrite", write_open_file),
             mock.patch.object(record, "write_atomically", write_state),
             mock.patch.object(policy_store, "write_atomically", write_state),
             mock.patch.object(os, "fsync", lambda descriptor: None),

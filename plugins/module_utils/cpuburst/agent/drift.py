@@ -15,7 +15,7 @@ log = logging.getLogger("cpuburst")
 
 # So many overwrites within this time mean another writer, whom we then answer only now and then.
 _CONTESTED_AFTER, _CONTESTED_WITHIN_S, _CONTESTED_REPAIR_EVERY_S = 5, 120.0, 30.0
-# Every third idle tick.
+# Every second idle tick.
 _CHECK_EVERY_S = 1.4
 # Two resets in a row leave 0, as another writer may. So after a repair we look at every tick.
 _ALERT_FOR_S = 5.0

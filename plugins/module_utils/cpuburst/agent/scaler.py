@@ -46,7 +46,7 @@ class Scaler:
         self._usage, self._spike_usage = ContainerUsage(reader), ContainerUsage(reader)
         self._node_usage = NodeUsage(self._observer)
         self.top_ups = TopUps(reconciler, reader)
-        self._state = State({})
+        self._state, self._has_raises = State({}), False
         self._policy: Policy | None = None
         self._load = NodeLoad()
         # By container id.
@@ -67,6 +67,7 @@ class Scaler:
 
     def follow(self, state: State) -> None:
         before, self._state = self._state, state
+        self._has_raises = any(pod.lent_us for pod in state.pods.values())
         if _without_loans(before) != _without_loans(state):
             self._terms_last_until = -math.inf
 
@@ -84,13 +85,14 @@ class Scaler:
 
     def tick(self, now: float) -> None:
         """Once a period."""
-        self._renew_terms(now)
+        are_new_terms = self._renew_terms(now)
         borrowed_s = self._observe_containers(now)
         # Also with nobody to lend to: a start-up boost cannot wait until we know the node's load.
         lends = self._scalable or (self._policy and self._policy.scales)
         if borrowed_s or (lends and now - self._node_usage.sampled_at >= _CALM_NODE_SAMPLE_S):
             self._observe_node(now, sum(borrowed_s.values()))
-        self._lend(now, borrowed_s, self._usage.seconds)
+        if self._borrowers or self._has_raises or are_new_terms:
+            self._lend(now, borrowed_s, self._usage.seconds)
         self._books.save_now_and_then(now)
 
     def keep_up(self, now: float) -> None:

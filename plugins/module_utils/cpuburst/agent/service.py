@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Callable
 
 from ..base.errors import CpuburstError, LockBusy
-from ..base.files import write_atomically
+from ..base.files import remove, touch, write_atomically
 from ..base.fingerprint import fingerprint
 from ..core.events import Event, Release
 from ..engine.inputs import from_nri
@@ -89,6 +89,7 @@ class Agent:
         self._threads: dict[str, threading.Thread] = {}
         self._own_files: object = None
         self._published: object = None
+        self._pod_triggers_seen: object = None
         self._failing: dict[str, str] = {}
         self._next_collection = 0.0
 
@@ -118,6 +119,8 @@ class Agent:
         finally:
             self._stopping.set()
             self._ticker.close()
+            with contextlib.suppress(OSError):
+                remove(self.paths.agent_passes_flag)
 
     def _handle_an_event_before(self, deadline: float) -> None:
         """Only one, as a start or a resize changes what the next tick must do."""
@@ -188,6 +191,7 @@ class Agent:
             self._follow_settings()
         with self._attempting("status"):
             self._publish_status()
+            self._take_over_passes()
         if self._clock() >= self._next_collection:
             self._next_collection = self._clock() + _COLLECT_EVERY_S
             # Python hoards dead tuples until a full collection, which a quiet process never triggers.
@@ -219,6 +223,19 @@ class Agent:
         elif not self._failing:
             # Tells the oneshot that we are healthy.
             os.utime(self.paths.agent_status)
+
+    def _take_over_passes(self) -> None:
+        """NRI has done what is urgent when a container starts or is resized, so the rest can wait for us."""
+        observer = self.reconciler.observer
+        # Only the oneshot writes metrics.
+        if self._nri.state != "connected" or self._failing or observer.settings.metrics_dir:
+            remove(self.paths.agent_passes_flag)
+            return
+        touch(self.paths.agent_passes_flag)
+        seen = [fingerprint(path) for path in observer.pod_triggers]
+        if seen != self._pod_triggers_seen:
+            self._pod_triggers_seen = seen
+            self._pass_wanted.set()
 
     @contextlib.contextmanager
     def _attempting(self, work: str) -> Iterator[None]:

@@ -18,7 +18,7 @@ from .scaler import Scaler
 
 # Short, as the runtime may be waiting for the loop.
 LOCK_WAIT_S = 0.7
-_SCALING_TICK_S, _ALERT_TICK_S, _IDLE_TICK_S = 0.1, 0.25, 0.5
+_SCALING_TICK_S, _ALERT_TICK_S, _IDLE_TICK_S = 0.1, 0.25, 0.75
 # At every idle tick, and no more often when ticks are shorter.
 _POLICY_CHECK_EVERY_S = 0.4
 
@@ -53,7 +53,7 @@ class Ticker:
     def tick(self) -> None:
         """May be called at any time, and does what is due."""
         now = self._observer.clock()
-        self._follow(self._reconciler.record.load())
+        self._follow(self._reconciler.record.poll())
         if self._changed(*self._observer.resize_files):
             self._make_room()
         if now >= self._next_policy_check:
@@ -73,7 +73,7 @@ class Ticker:
 
     def _handle(self, event: Event) -> Outcome:
         outcome = self._reconciler.handle(event, LOCK_WAIT_S)
-        self._follow(self._reconciler.record.load())
+        self._follow(self._reconciler.record.poll())
         return outcome
 
     def _check_policy(self) -> None:

@@ -11,7 +11,7 @@ from ..core.lending.borrower import Sample
 from ..core.lending.meter import Allowance, Meter, is_due, measure, topped_up
 from ..engine.reconciler import Reconciler
 from ..node.cgroup.polling import PollingController
-from ..policy.values import PRIORITIES
+from ..policy.values import PRIORITIES, Burst
 from .usage import ContainerUsage, Scalable
 
 # For the whole node: at each write the kernel checks every cgroup, and locks every CPU's run queue.
@@ -29,7 +29,7 @@ class _Delivery:
 
 class TopUps:
     def __init__(self, reconciler: Reconciler, reader: PollingController) -> None:
-        self._reconciler = reconciler
+        self._reconciler, self._reader = reconciler, reader
         self._usage = ContainerUsage(reader)
         self._deliveries: dict[str, _Delivery] = {}
         self._writes_left = 0.0
@@ -47,17 +47,17 @@ class TopUps:
         """These loans, in CPUs by container id, and no others."""
         before, self._deliveries = self._deliveries, {}
         for key, (container, cpus) in loans.items():
-            allowance = Allowance(container.terms.limit, cpus, container.terms.period_s)
-            delivery = before.get(key) or _Delivery(container, allowance, self._new_meter(container))
-            delivery.container, delivery.allowance = container, allowance
-            self._deliveries[key] = delivery
+            delivery = self._deliveries[key] = before.get(key) or self._new_delivery(container, cpus)
+            if container is not delivery.container or cpus != delivery.allowance.loan:
+                delivery.container, delivery.allowance = container, _allowance(container, cpus)
         self.interval_s = min(
             (each.allowance.interval_s for each in self._deliveries.values()), default=math.inf
         )
 
-    def _new_meter(self, container: Scalable) -> Meter:
+    def _new_delivery(self, container: Scalable, cpus: float) -> _Delivery:
         found, _unreadable = self._reconciler.observer.bandwidths(container.grant.cgroups)
-        return Meter(has_failed=any(live.burst_us is None for live in found.values()))
+        meter = Meter(has_failed=any(live.burst_us is None for live in found.values()))
+        return _Delivery(container, _allowance(container, cpus), meter)
 
     def tick(self, now: float) -> None:
         self._usage.begin(now)
@@ -83,7 +83,13 @@ class TopUps:
             else:
                 cgroups |= levels
                 served.append(self._deliveries[key])
-        if served and self._reconciler.top_up(cgroups):
+        if served and self._reconciler.top_up(self._reader, cgroups):
             self._writes_left -= len(cgroups)
             for delivery in served:
                 delivery.meter, delivery.turn = topped_up(delivery.meter), next(self._turns)
+
+
+def _allowance(container: Scalable, cpus: float) -> Allowance:
+    grant, terms = container.grant, container.terms
+    burst_us = Burst(grant.burst_percent, grant.burst_time_us).of(grant.limit_us)
+    return Allowance(terms.limit, cpus, terms.period_s, burst_us / 1e6)

@@ -103,6 +103,11 @@ def write_link(path: str, text: str) -> None:
     os.replace(path + ".new", path)
 
 
+def touch(path: str) -> None:
+    os.close(create(path, os.O_WRONLY, 0o600))
+    os.utime(path)
+
+
 def remove(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)

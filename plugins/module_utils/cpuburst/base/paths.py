@@ -35,6 +35,8 @@ class NodePaths:
         self.nri_pause = self.run_dir + "/nri-pause"
         self.last_success = self.run_dir + "/last-success"
         self.last_pass = self.run_dir + "/last-pass"
+        self.pass_required_flag = self.run_dir + "/pass-required"
+        self.agent_passes_flag = self.run_dir + "/agent-passes"
         self.sandboxes = self.run_dir + "/sandboxes.json"
         self.metrics = self.run_dir + "/metrics.prom"
         self.readings = self.run_dir + "/readings.json"

@@ -52,7 +52,7 @@ def apply(reconciler: Reconciler, handle: Handler | None = None) -> Pass:
     """Leaves a stamp of the triggers if it has left nothing to do. The agent has its loop `handle` events."""
     observer, paths = reconciler.observer, reconciler.observer.paths
     flags = [paths.settings, paths.disabled_flag, paths.disabled_until_reboot_flag]
-    stamp = stamp_of([paths.policy, *flags, *_pod_triggers(reconciler)])
+    stamp = stamp_of([paths.policy, *flags, *observer.pod_triggers])
     with contextlib.suppress(OSError):
         remove(paths.last_pass)
     result = _pass(reconciler, handle or reconciler.handle)
@@ -105,7 +105,7 @@ def apply_until_quiet(reconciler: Reconciler, linger_s: float = 0) -> Pass:
     A pod's events come in a run: its allocation, then each container. Staying for `linger_s` after the
     latest one catches the rest at once, and keeps the blind moment of our exit away from them.
     """
-    triggers = (reconciler.policies.path, *_pod_triggers(reconciler))
+    triggers = (reconciler.policies.path, *reconciler.observer.pod_triggers)
     began = time.monotonic()
     while True:
         seen = [fingerprint(path) for path in triggers]
@@ -120,7 +120,3 @@ def apply_until_quiet(reconciler: Reconciler, linger_s: float = 0) -> Pass:
             time.sleep(_POLL_S)
         if time.monotonic() >= began + _LONGEST_RUN_S:
             return apply(reconciler)
-
-
-def _pod_triggers(reconciler: Reconciler) -> tuple[str, ...]:
-    return (reconciler.observer.paths.container_logs, *reconciler.observer.resize_files)

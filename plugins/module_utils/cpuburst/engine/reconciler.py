@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Callable, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from ..base.errors import LockBusy
 from ..core.events import Check, Event, Listed, Resized, Started, Wrote, may_raise
@@ -23,6 +23,9 @@ from ..node.policy_store import PolicyStore
 from ..node.record import Record
 from ..node.signals import SignalBoard
 from .wording import sentence
+
+if TYPE_CHECKING:
+    from ..node.cgroup.polling import PollingController
 
 log = logging.getLogger("cpuburst")
 
@@ -71,11 +74,11 @@ class Reconciler:
                 outcome.findings.extend(self._keep_inputs())
             return outcome._replace(unsaved=unsaved)
 
-    def top_up(self, cgroups: Iterable[str]) -> bool:
+    def top_up(self, controller: PollingController, cgroups: Iterable[str]) -> bool:
         """Never without the lock: we could put back a burst that another writer has just lowered."""
         with contextlib.suppress(LockBusy, OSError), self._lock(0):
             for cgroup in cgroups:
-                self.observer.controller.refill(cgroup)
+                controller.top_up(cgroup)
             return True
         return False
 

@@ -45,6 +45,7 @@ class Observer:
         kubelet_root = paths.at(settings.kubelet_root)
         self.allocation_file = AllocationFile(kubelet_root)
         self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
+        self.pod_triggers = (paths.container_logs, *self.resize_files)
         self.cpu_manager_file = CpuManagerFile(kubelet_root)
         self.sandbox_cache = SandboxCache(paths.sandboxes)
 

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 from ..base.files import read_bytes, write_atomically
+from ..base.fingerprint import fingerprint
 from ..base.paths import NodePaths
 from ..core.state import State
 from ..core.state_format import decode_state, encode_state
@@ -18,10 +19,19 @@ class Record:
         self._off_switch = paths.settings if only_reports else paths.disabled_flag
         # The file's content, the state in it, and that state with what this process remembers.
         self._seen: tuple[bytes | None, State | None, State] | None = None
+        self._polled: object = None
 
     def load(self) -> State:
         """The same object for as long as the file is the same."""
         return self._read()[2]
+
+    def poll(self) -> State:
+        """As `load`, but usually for one stat. Not for a writer, as file times are coarse."""
+        current = fingerprint(self._paths.record)
+        if self._seen and current == self._polled:
+            return self._seen[2]
+        state, self._polled = self.load(), current
+        return state
 
     def save(self, state: State) -> None:
         """Call with the lock held. Raises OSError."""

@@ -17,11 +17,10 @@ _TRIAL_S, _TRIAL_TOP_UPS = 2.0, 10
 
 
 class Allowance(NamedTuple):
-    """In CPUs."""
-
-    limit: float
+    limit: float  # In CPUs, as is the loan.
     loan: float
     period_s: float
+    burst_s: float = 0
 
     @property
     def quota_s(self) -> float:
@@ -29,8 +28,8 @@ class Allowance(NamedTuple):
 
     @property
     def interval_s(self) -> float:
-        """Between two looks: less than one quota lasts."""
-        lasts_s = self.quota_s / (self.limit + self.loan)
+        """Between two looks: less than quota and burst last, and often enough to deliver the loan."""
+        lasts_s = min((self.quota_s + self.burst_s) / (self.limit + self.loan), self.quota_s / self.loan)
         return min(max(0.75 * lasts_s, _SHORTEST_INTERVAL_S), _LONGEST_INTERVAL_S)
 
 
@@ -78,7 +77,7 @@ def is_due(meter: Meter, allowance: Allowance) -> bool:
 
 def topped_up(meter: Meter) -> Meter:
     trial = meter.trial._replace(top_ups=meter.trial.top_ups + 1)
-    return meter._replace(since_top_up=0, is_draining=False, trial=trial)
+    return Meter(meter.credit, 0, False, trial, meter.has_failed)
 
 
 def _did_nothing(trial: Trial, allowance: Allowance) -> bool:

@@ -8,7 +8,6 @@ _WINDOW_S = 0.99  # A second, also when ticks come a little early.
 # On a small node, one spike beside kubelet's housekeeping passes the threshold, so a moment must not count.
 # It is the ceiling that protects neighbours meanwhile.
 _CHANGE_AFTER_S = 3.0
-_REOPEN_BELOW = 0.8
 # Above the threshold, loans shrink to nothing over this time.
 _CLOSING_S = 0.9
 # Idle CPU is noisy, so the pool stays put while it is within these shares of the node's CPUs.
@@ -60,13 +59,11 @@ def observe_node(load: NodeLoad, sample: NodeSample, bounds: Bounds) -> NodeLoad
         _POOL_MAY_LAG * cpus, idle / 20
     )
     load = load._replace(window=window, pool=load.pool if is_close else idle)
-    return _open_or_close(load, whole / (bounds.threshold * cpus), sample.seconds)
+    return _open_or_close(load, whole > bounds.threshold * cpus, sample.seconds)
 
 
-def _open_or_close(load: NodeLoad, share_of_threshold: float, seconds: float) -> NodeLoad:
-    is_calm = share_of_threshold <= (1 if load.open else _REOPEN_BELOW)
-    change_s = seconds if share_of_threshold > 1 else -seconds if is_calm else 0
-    busy_s = min(max(load.busy_s + change_s, 0), _CHANGE_AFTER_S)
+def _open_or_close(load: NodeLoad, is_busy: bool, seconds: float) -> NodeLoad:
+    busy_s = min(max(load.busy_s + (seconds if is_busy else -seconds), 0), _CHANGE_AFTER_S)
     if busy_s == 0 or (load.open and busy_s < _CHANGE_AFTER_S):
         return load._replace(open=True, busy_s=busy_s)
     before = _CLOSING_S if load.open else load.closing_s

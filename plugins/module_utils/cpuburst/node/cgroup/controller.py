@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import os
 from typing import NamedTuple
@@ -101,11 +100,6 @@ class CpuController:
 
     def write_burst(self, cgroup: str, burst_us: int) -> None:
         self._write(cgroup, self._burst_file, str(burst_us))
-
-    def refill(self, cgroup: str) -> None:
-        """A top-up: writes the burst that is there. Whether that worked shows in what the cgroup uses."""
-        with contextlib.suppress(OSError, ValueError):
-            self.write_burst(cgroup, int(self._read(cgroup, self._burst_file) or b""))
 
     def write_quota(self, cgroup: str, quota_us: int, period_us: int) -> None:
         self._write(cgroup, self._quota_file, f"{quota_us} {period_us}" if self.unified else str(quota_us))

@@ -1,4 +1,4 @@
-"""Reads the same cgroups again and again, cheaply."""
+"""Reads and tops up the same cgroups again and again, cheaply."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Collection
 from itertools import repeat
-from os import pread
+from os import pread, pwrite
 
 from ...core.observation import Bandwidth
 from .controller import CpuController, parse_bandwidth
@@ -17,7 +17,7 @@ _parse_bandwidth = functools.lru_cache(maxsize=4096)(parse_bandwidth)
 
 
 class PollingController(CpuController):
-    """Keeps files open between reads, which is most of the cost of reading them. For one thread."""
+    """Keeps files open between uses, as opening is most of the cost. For one thread."""
 
     def __init__(self, controller: CpuController) -> None:
         super().__init__(controller.mount, controller.unified)
@@ -25,6 +25,7 @@ class PollingController(CpuController):
         # By cgroup, once the long way has read it whole.
         self._bandwidth_files: dict[str, list[int]] = {}
         self._counter_files: dict[str, list[int]] = {}
+        self._top_up_files: dict[str, int] = {}
         # By descriptor: what `bandwidth` has read. None if that is not all known.
         self._readings: dict[int, bytes] | None = None
 
@@ -35,6 +36,19 @@ class PollingController(CpuController):
         ]
         for path in self._descriptors.keys() & (self._descriptors if cgroups is None else paths):
             self._close(path)
+        for cgroup in self._top_up_files.keys() & (self._top_up_files if cgroups is None else cgroups):
+            os.close(self._top_up_files.pop(cgroup))
+
+    def top_up(self, cgroup: str) -> None:
+        """Writes the burst that is there. Whether that worked shows in what the cgroup uses."""
+        try:
+            if cgroup not in self._top_up_files:
+                self._top_up_files[cgroup] = os.open(f"{self.mount}/{cgroup}/{self._burst_file}", os.O_RDWR)
+            file = self._top_up_files[cgroup]
+            pwrite(file, pread(file, 64, 0), 0)
+        except OSError:
+            if cgroup in self._top_up_files:
+                os.close(self._top_up_files.pop(cgroup))
 
     def bandwidth(self, cgroup: str) -> Bandwidth | None:
         try:
