@@ -74,7 +74,7 @@ def test_a_neighbours_load_takes_the_quota_back(node, cluster, raised):
 def test_a_spent_budget_takes_back_that_containers_quota_alone(node, cluster, raised):
     journal = Journal(node)
     pod = cluster.pod("budgeted", labels={"budget": "short"}, limit="100m", command=BURN)
-    wait_for(lambda: f"default/budgeted/app: quota {BASE} -> " in journal.read(), 120, what="the raise")
+    wait_for(lambda: "default/budgeted/app: loan of " in journal.read(), 120, what="the raise")
 
     def both():
         return quotas(pod.cgroups())["app"], quotas(raised.cgroups())["app"]

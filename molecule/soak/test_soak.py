@@ -80,9 +80,7 @@ def test_our_journal_has_no_traceback(soak):
     journal = soak.journal.read("--unit='cpuburst*'")
     assert ": burst " in journal
     assert "Traceback" not in journal, journal[journal.find("Traceback") :][:3000]
-    soak.say(
-        f"summary: {journal.count(': burst ')} changes of burst and {journal.count(': quota ')} of quota"
-    )
+    soak.say(f"summary: {journal.count(': burst ')} changes of burst and {journal.count(': loan of ')} loans")
 
 
 @needs_the_product

@@ -124,7 +124,7 @@ def test_the_journal_has_a_loans_start_and_end_once_a_minute(rig, caplog):
     for cpus, seconds in [(0, 11), (2, 1)] * 5:
         rig.demand[pod["app"].id] = cpus
         rig.run(seconds)
-    lines = [record.getMessage() for record in caplog.records if "loan" in record.getMessage()]
+    lines = [record.getMessage() for record in caplog.records if ": burst " not in record.getMessage()]
     assert [line.partition(" after")[0] for line in lines] == [
         "default/web/app: loan of 0.80 CPUs starts, by raise",
         "default/web/app: loan ends,",

@@ -15,8 +15,6 @@ class Write(NamedTuple):
     field: str  # "burst" or "quota"
     old_us: int
     new_us: int
-    # Fair shares move raised quotas too often for the journal.
-    adjusts_loan: bool = False
 
 
 def ordered_writes(uid: str, pod: PodState, targets: list[Target]) -> list[Write]:
@@ -28,8 +26,7 @@ def ordered_writes(uid: str, pod: PodState, targets: list[Target]) -> list[Write
     def quota(target: Target) -> list[Write]:
         old, new = target.live.quota_us or 0, target.quota_us or 0
         room = burst(target) if _lowers_burst(target) else []
-        adjusts_loan = old != target.base_us != new
-        return [*room, Write(uid, target.cgroup, owner(target), "quota", old, new, adjusts_loan)]
+        return [*room, Write(uid, target.cgroup, owner(target), "quota", old, new)]
 
     def owner(target: Target) -> str:
         if target.cgroup == pod.cgroup:

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from ..base.errors import LockBusy
-from ..core.events import Check, Event, Listed, Resized, Started, Wrote, may_raise
+from ..core.events import Check, Event, Lend, Listed, Resized, Started, Wrote, may_raise
 from ..core.findings import Finding, failed_writes
 from ..core.grants import stale_pods
 from ..core.observation import Observation
@@ -105,6 +105,8 @@ class Reconciler:
     def _converge(self, state: State, event: Event, no_lock: str | None) -> Outcome:
         findings: list[Finding] = []
         written: set[str] = set()
+        # Loans move quotas too often for the journal, which has their starts and ends from the agent.
+        is_logged = not isinstance(event, Lend)
         for attempts_left in range(_ATTEMPTS, -1, -1):
             seen, now = self._observe(state, event), self.observer.clock()
             result = step(state, event, seen, now)
@@ -115,11 +117,11 @@ class Reconciler:
             findings += [finding for finding in result.findings if is_last or finding.pod_uid not in uids]
             if is_last:
                 break
-            event = Wrote(uids, self._write(result, seen), may_raise(event))
+            event = Wrote(uids, self._write(result, seen, is_logged), may_raise(event))
             written.update(write.cgroup for write in result.writes)
         return Outcome(state, findings, frozenset(written))
 
-    def _write(self, result: Step, seen: Observation) -> dict[str, str]:
+    def _write(self, result: Step, seen: Observation, is_logged: bool) -> dict[str, str]:
         """Returns the errors. A pod whose signals have changed is left to the next attempt."""
         errors: dict[str, str] = {}
         is_current: dict[str, bool] = {}
@@ -127,7 +129,7 @@ class Reconciler:
             uid = write.pod_uid
             if uid not in is_current:
                 is_current[uid] = self.signals.read().of(uid) == seen.signals.of(uid)
-            if is_current[uid] and (error := perform(self.observer.controller, write)):
+            if is_current[uid] and (error := perform(self.observer.controller, write, is_logged)):
                 errors.setdefault(write.cgroup, error)
         return errors
 

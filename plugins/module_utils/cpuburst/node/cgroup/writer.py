@@ -10,7 +10,7 @@ from .controller import CpuController, vanished
 log = logging.getLogger("cpuburst")
 
 
-def perform(controller: CpuController, write: Write) -> str | None:
+def perform(controller: CpuController, write: Write, is_logged: bool) -> str | None:
     """Returns why it failed. A cgroup that has vanished is no failure."""
     what = f"{write.field} {write.new_us}"
     try:
@@ -28,6 +28,6 @@ def perform(controller: CpuController, write: Write) -> str | None:
         return None if vanished(error) else f"{what} was refused: {error.strerror}"
     if after and (found := getattr(after, write.field + "_us")) != write.new_us:
         return f"{what} was written, but reads back as {found}"
-    if write.old_us != write.new_us and not write.adjusts_loan:
+    if is_logged and write.old_us != write.new_us:
         log.info("%s: %s %s -> %s us", write.owner, write.field, write.old_us, write.new_us)
     return None
