@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from lab.expectations import agent_status, stopped, unit_property, wait_for_burst, wait_for_nri
+from lab.expectations import Journal, agent_status, stopped, unit_property, wait_for_burst, wait_for_nri
 from lab.manifests import container
 from lab.runc_hook import after_runc
 from lab.waiting import wait_for
@@ -129,3 +129,17 @@ def test_a_policy_change_restarts_neither_containerd_nor_the_agent(node, cluster
     assert (run.rc, run.changed) == (0, 1)
     assert pod.cgroups().container.burst == 20_000
     assert [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)] == before
+
+
+@pytest.mark.slow
+def test_an_upgrade_registers_once(node, playbook):
+    pid = agent_status(node)["pid"]
+    # A helper that works, and is not the one that the role would build.
+    node.sh("sed -i '1s/-IS/-SI/' /usr/local/bin/cpuburst")
+    wait_for(lambda: agent_status(node)["pid"] != pid, 90, what="an agent from the changed helper")
+    wait_for_nri(node)
+    journal = Journal(node)
+    assert playbook(Path(__file__).with_name("converge.yml"), limit=node.name).rc == 0
+    wait_for_nri(node)
+    assert node.sh("head -1 /usr/local/bin/cpuburst").endswith("-IS")
+    assert journal.read().count("NRI: connected") == 1

@@ -64,7 +64,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.provision import inotify, pending
+from ..module_utils.provision import inotify
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.sudo_link import remove_link
@@ -149,7 +149,7 @@ def main() -> None:
     if not module.params["keep_policy"]:
         files.put(paths.policy, None)
     limit_changed = inotify.set_live_limit(module, paths, raised=False)
-    folders = list(filter(os.path.isdir, (paths.state_dir, paths.run_dir, paths.at(pending.FOLDER))))
+    folders = list(filter(os.path.isdir, (paths.state_dir, paths.run_dir, paths.pending_dir)))
     if not module.check_mode:
         for folder in folders:
             shutil.rmtree(folder)

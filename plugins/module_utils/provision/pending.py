@@ -13,14 +13,13 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..cpuburst.base.paths import NodePaths
 
-FOLDER = "/run/cpuburst-pending"
 # The name of a unit is a note too: that the unit must be restarted.
 RELOAD, OLD_METRICS_DIR = "daemon-reload", "old-metrics-dir"
 
 
 class Pending:
     def __init__(self, module: AnsibleModule, paths: NodePaths, *, systemd_runs: bool) -> None:
-        self._folder = Path(paths.at(FOLDER))
+        self._folder = Path(paths.pending_dir)
         self._writes = systemd_runs and not module.check_mode
         self.notes = {file.name: file.read_text(encoding="utf-8") for file in self._folder.glob("*")}
 

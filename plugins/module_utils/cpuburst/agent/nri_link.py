@@ -14,6 +14,7 @@ import time
 from typing import Callable
 
 from ..base.errors import CpuburstError, WireError
+from ..base.fingerprint import changed_within
 from ..base.paths import NodePaths
 from ..node.runtime.cri import Cri
 from ..node.runtime.nri import Call, Event, NriSession
@@ -25,6 +26,8 @@ log = logging.getLogger("cpuburst")
 
 # The runtime serves one plugin at a time. Until it configures us, hanging up leaves nothing behind.
 _CONFIGURE_WITHIN_S = 10.0
+# An interrupted playbook leaves its note behind.
+_RESTART_COMES_WITHIN_S = 120.0
 # By state, where the next look costs a call to the runtime.
 _LOOK_AGAIN_S = {"deferred": 20, "containerd-can-deadlock": 10, "cri-o-can-deadlock": 10}
 
@@ -74,6 +77,8 @@ class NriLink:
             return "off", "burst_nri is off"
         if self._paths.is_disabled() or not os.path.exists(self._paths.at(settings.nri_socket)):
             return "off", None
+        if changed_within(self._paths.agent_restart_note, _RESTART_COMES_WITHIN_S):
+            return "connecting", "an upgrade is about to restart the agent"
         if self._pacing.is_paused():
             return "paused", "the last registration was slow or did not last, so the next one waits"
         with self._runtime() as cri:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from ..base.fingerprint import fingerprint
+from ..base.fingerprint import changed_within, fingerprint
 from ..base.paths import NodePaths
 
 # The agent touches its files every few seconds for as long as all its work succeeds.
@@ -46,7 +46,4 @@ def _fingerprints(files: list[str]) -> str:
 
 
 def _is_fresh(path: str) -> bool:
-    try:
-        return abs(time.time() - os.stat(path).st_mtime) < _AGENT_SEEN_WITHIN_S
-    except OSError:
-        return False
+    return changed_within(path, _AGENT_SEEN_WITHIN_S)
