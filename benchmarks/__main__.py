@@ -20,7 +20,8 @@ from benchmarks.store import FULL, QUICK, Store
 
 # These need no guest.
 NATIVE = ("cost", "review")
-SPIKES = ("short_spikes", "long_spikes")
+# In this order, as a long spike must find no loan in place.
+SPIKES = ("long_spikes", "short_spikes")
 # These keep raw samples, which `summarise` turns into results.
 SAMPLED = (*SPIKES, "neighbours", "jvm_start", "starts")
 # These do not fit into the hour of a whole run. The last two install the product their own way, and the last

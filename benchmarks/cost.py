@@ -13,7 +13,7 @@ from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pa
 from benchmarks.cost_together import measure_together
 from benchmarks.verdicts import Verdict, interval_at_most, verdict
 
-PODS, ROUNDS, WINDOWS, EVENTS = 110, 30, 16, 1000
+PODS, ROUNDS, WINDOWS, EVENTS = 110, 20, 8, 1000
 USUAL, MANY_PODS, SOME_RULES, MANY_RULES = (
     Size(PODS, 1),
     Size(10 * PODS, 1),
@@ -50,7 +50,7 @@ def measure() -> dict[str, Any]:
         "together": together,
         "nri_answer": alone,
         "nri_answer_beside_passes": beside,
-        "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS)),
+        "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS // 5)),
         "targets": [
             *judge(passes[USUAL], idle, scalable, alone),
             interval_at_most("percent of a core, 10 borrowing by top-ups", lending["core_percent"], 5),

@@ -26,7 +26,7 @@ ARMS: dict[str, dict[str, Any]] = {
     NO_LIMIT: {"limit": None, "flags": ["-XX:ActiveProcessorCount=1"]},
 }
 POLICY = {"rules": [{"name": "jvm", "match": {"labels": f"arm={BOOST}"}, "startup_quota": "400%"}]}
-ROUNDS, QUICK_ROUNDS, SEED = 5, 2, 1
+ROUNDS, QUICK_ROUNDS, SEED = 4, 2, 1
 NOTES = (
     "Kubelet, our timer and our agent run throughout, with NRI. No rule covers the other arms' pods.",
     "Each start is a new pod with a request of 500m, alone on the node. Each round shuffles the arms.",

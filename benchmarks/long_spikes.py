@@ -16,7 +16,7 @@ SHAPE = spikes.Shape(
     # With shorter turns the node's average load passes node_threshold, where nobody lends.
     turn_ms=3130,
     spikes_per_block=1,
-    rounds=8,
+    rounds=6,
 )
 
 

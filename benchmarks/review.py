@@ -16,7 +16,7 @@ from benchmarks import large_fleet
 from benchmarks.cost_targets import METER, mean
 from benchmarks.verdicts import interval_at_most, verdict
 
-ROUNDS = 4
+ROUNDS = 3
 _EMPTY_PLAY = "[{hosts: all, gather_facts: false, tasks: [ansible.builtin.debug: {msg: ''}]}]"
 _OUTPUTS = "cpuburst_baseline_file=main.json cpuburst_json_file=pr.json cpuburst_markdown_file=pr.md"
 _ARMS = {

@@ -18,7 +18,7 @@ RUNTIMES = (*GO, JVM)
 # done within the run.
 JVM_FLAGS = ("-XX:ActiveProcessorCount=1", "-XX:TieredStopAtLevel=1")
 # The first requests pay for page faults and compilation, and for translation when emulated.
-_WARM_UP_BLOCKS = {C: 1, JVM: 12} | dict.fromkeys(GO, 1)
+_WARM_UP_BLOCKS = {C: 1, JVM: 8} | dict.fromkeys(GO, 1)
 _WARM_UP = [range(0, 3000, 100)]
 
 

@@ -68,9 +68,10 @@ def measure(target: Target, shapes: Mapping[str, Shape], quick: bool) -> dict[st
     }
     for runtime in RUNTIMES:
         with running(target, runtime) as arms:
+            idle_cpus = _idle_cpus(arms)
             for name, shape in shapes.items():
                 progress(f"Measuring {name} on {runtime}")
-                idle_cpus, before = _idle_cpus(arms), arms.refused_s()
+                before = arms.refused_s()
                 samples[name]["blocks"][runtime] = _play_rounds(arms, shape, idle_cpus)
                 samples[name]["refused_s"][runtime] = {
                     arm: {why: round(seconds - before[arm].get(why, 0), 1) for why, seconds in after.items()}
