@@ -53,8 +53,8 @@ def test_the_agent_has_no_capabilities_and_no_network(node):
 
 def test_beside_a_healthy_agent_the_oneshot_makes_a_pass_only_after_a_change(node):
     def makes_a_pass(change):
-        # Each pass writes its stamp anew.
-        stamp = "stat -c %y /run/cpuburst/last-pass"
+        # Each pass removes its stamp, and writes it anew.
+        stamp = "timeout 60 sh -c 'until stat -c %y /run/cpuburst/last-pass; do sleep 0.2; done'"
         return len(set(node.sh(f"{stamp}; {change}; systemctl start cpuburst; {stamp}").splitlines())) == 2
 
     with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
