@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import time
 
 
 def _refuse(code):
@@ -125,5 +126,9 @@ class FakeKernel:
         overwrite(self.mount / cgroup / "cpu.stat", "\n".join(lines))
 
     def _read(self, cgroup, name):
+        """Unlike a cgroup's, a plain file is empty for a moment while a helper's process writes it."""
         with open(f"{self.mount}/{cgroup}/{name}") as file:
-            return file.read()
+            deadline = time.monotonic() + 5
+            while not (text := file.read()) and time.monotonic() < deadline:
+                time.sleep(0.001)
+            return text
