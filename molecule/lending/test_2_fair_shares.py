@@ -10,20 +10,32 @@ pytestmark = pytest.mark.v2_is_enough
 
 CEILING, MANY, SMALL, LARGE = 0.8, 20, 0.02, 0.1
 SETTLED = (3, 13)
+BURN, AT_ONCE = ["workload", "burn"], 5
+
+
+def start_small_pods(cluster, numbers):
+    """runc starts a container within its limit, and at 20m an emulated one can outlast kubelet's patience."""
+    pods = [
+        cluster.pod(f"many-{number}", namespace="many", limit="200m", command=BURN, wait=False)
+        for number in numbers
+    ]
+    for pod in pods:
+        pod.wait_running().resize("20m")
+    for pod in pods:
+        wait_for_burst(pod, 2_000, timeout=120)
+    return pods
 
 
 @pytest.fixture(scope="module")
 def latecomer(node, module_cluster):
     """The use of all, from the moment that the one pod wakes up; its cgroup; the others' cgroups."""
     node.sh("cpuburst disable --lending")
-    burn = ["workload", "burn"]
-    one = module_cluster.pod("one", namespace="one", limit="100m", command=[*burn, "2"])
+    one = module_cluster.pod("one", namespace="one", limit="100m", command=[*BURN, "2"])
     many = [
-        module_cluster.pod(f"many-{number}", namespace="many", limit="20m", command=burn, wait=False)
-        for number in range(MANY)
+        pod
+        for first in range(0, MANY, AT_ONCE)
+        for pod in start_small_pods(module_cluster, range(first, first + AT_ONCE))
     ]
-    for pod in many:
-        wait_for_burst(pod.wait_running(timeout=400), 2_000)
     cgroups = [pod.cgroups().container.path for pod in (one, *many)]
     pids = pids_in(node, cgroups[0])
     node.sh(f"kill -STOP {pids[0]}")
@@ -40,7 +52,7 @@ def test_the_namespaces_get_equal_shares(latecomer):
     use, one, many = latecomer
     shares = use.cpus(one, *SETTLED) - LARGE, sum(use.cpus(each, *SETTLED) - SMALL for each in many)
     print(f"borrowed: {shares[0]:.3f} CPUs by the one pod, {shares[1]:.3f} by the twenty")
-    assert shares[0] > LARGE
+    assert shares[0] > LARGE, f"little was lent, on a node {use.share_of_node(*SETTLED):.0%} busy"
     assert shares[0] == pytest.approx(shares[1], rel=0.1)
 
 
