@@ -126,9 +126,9 @@ def test_the_journal_has_a_loans_start_and_end_once_a_minute(rig, caplog):
         rig.run(seconds)
     lines = [record.getMessage() for record in caplog.records if ": burst " not in record.getMessage()]
     assert [line.partition(" after")[0] for line in lines] == [
-        "default/web/app: loan of 0.80 CPUs starts, by raise",
+        "default/web/app: loan of 0.800 CPUs starts, by raise",
         "default/web/app: loan ends,",
-        "default/web/app: loan of 0.80 CPUs starts, by raise (4 more since the last such line)",
+        "default/web/app: loan of 0.800 CPUs starts, by raise (4 more since the last such line)",
     ]
 
 

@@ -69,7 +69,7 @@ class Bookkeeper:
                 else ""
             )
             log.info(
-                "%s: %s of %.2f CPUs starts, by %s%s", name, kind, account.loan_cpus, terms.lend_by, more
+                "%s: %s of %.3f CPUs starts, by %s%s", name, kind, account.loan_cpus, terms.lend_by, more
             )
             self._logged[key] = _Logged(now, before.borrowed_s)
         elif not account.loan_cpus and logged and logged.borrowed_before_s is not None:
