@@ -262,6 +262,28 @@ def test_counters_that_stand_still_say_only_so_much(fake, past, expected):
     assert boost(judged(fake, lambda _period: None, 6)[0]) == expected
 
 
+@pytest.mark.parametrize(
+    ("own_periods", "own_wait_us", "pods_use", "expected"),
+    [
+        (400, 10_000, 1, ("startup", "slow_start", 500, 90)),
+        (0, 0, 1, ("startup", "slow_start", 500, 90)),
+        # Most of the pod's work was another container's, or that of this one before a restart.
+        (0, 0, 3, ("fine", "idle", None, None)),
+    ],
+)
+def test_a_start_may_have_waited_for_the_pods_quota(fake, own_periods, own_wait_us, pods_use, expected):
+    pod = started(fake, age_s=50, throttled_s=0)
+    for cgroup, periods, wait_us, used_us in (
+        (pod["app"].cgroup, own_periods, own_wait_us, 400 * QUOTA),
+        (pod.cgroup, 400 * pods_use, 80_000, 400 * pods_use * QUOTA),
+    ):
+        (fake.kernel.mount / cgroup / "cpu.stat").write_text(
+            f"nr_periods {periods}\nnr_throttled {periods}\n"
+            f"usage_usec {used_us}\nthrottled_usec {periods * wait_us}\n"
+        )
+    assert boost(judged(fake, lambda _period: None, 6)[0]) == expected
+
+
 def test_old_counters_that_still_move_are_no_start(fake):
     pod = started(fake, age_s=9_000, throttled_s=40)
     row, _text = judged(

@@ -49,6 +49,10 @@ class Trace:
         self._was_throttled: list[bool] = []
 
     @property
+    def has_begun(self) -> bool:
+        return bool(self._previous)
+
+    @property
     def seconds(self) -> float:
         return len(self.used_us) * self.slot_us / 1e6
 
@@ -80,12 +84,9 @@ class Trace:
     def add(self, now: float, levels: Sequence[Counters]) -> None:
         """Takes a reading of each cgroup that holds the quota, outermost first."""
         self.skip()
-        if not self._previous:
+        if not self.has_begun:
             self._started, self._previous, self._was_throttled = now, levels, [False] * len(levels)
-            self.earlier = max(
-                Earlier(level.throttled_periods or 0, level.throttled_us or 0, level.usage_us or 0)
-                for level in levels
-            )
+            self.earlier = _counted(levels)
             return
         # A late reading is spread over the slots that it covers.
         slots = round((now - self._started) * 1e6 / self.slot_us) - len(self.used_us)
@@ -128,9 +129,27 @@ class Trace:
         self.pod_throttled_periods += pod.latest.periods
         self.pod_throttled_us += pod.latest.time_us
 
+    def share_earlier_throttling(self, pod: Trace) -> None:
+        """Each level waits for its own refill, so most of a wait may be counted at the pod alone."""
+        own, whole = self.earlier, _counted(pod._previous)
+        if own.used_us > whole.used_us / 2 > 0:
+            share = min(own.used_us / whole.used_us, 1)
+            self.earlier = own._replace(
+                periods=max(own.periods, round(whole.periods * share)),
+                waited_us=max(own.waited_us, round(whole.waited_us * share)),
+            )
+
     def _note_peak(self, step: Step) -> None:
         if step.periods:
             self.peak_throttled_us = max(self.peak_throttled_us, step.time_us / step.periods)
+
+
+def _counted(levels: Sequence[Counters]) -> Earlier:
+    return Earlier(
+        max((level.throttled_periods or 0 for level in levels), default=0),
+        max((level.throttled_us or 0 for level in levels), default=0),
+        max((level.usage_us or 0 for level in levels), default=0),
+    )
 
 
 def _growth(old: Counters, new: Counters) -> Counters:

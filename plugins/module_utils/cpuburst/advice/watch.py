@@ -106,7 +106,10 @@ class PodWatch:
         self._whole.read(reader, now)
         parts = [watched for _pod, _container, watched in self._containers.values()]
         for part in parts:
+            is_new = not part.trace.has_begun
             part.read(reader, now)
+            if is_new:
+                part.trace.share_earlier_throttling(self._whole.trace)
         if self._whole.trace.latest.periods:
             loads = [
                 (part.trace.recent_load(part.limit_us), part) for part in parts if part.trace.latest.slots
