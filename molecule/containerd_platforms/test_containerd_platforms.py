@@ -79,8 +79,9 @@ def workload(node, module_cluster, role):
     """A pod on a containerd 1.7 with NRI off. Kubelet is stopped, as it would give the node away."""
     assert re.search(r" v?1\.7\.", node.sh("containerd --version")), "this scenario needs containerd 1.7"
     was_on = nri_listens(node)
-    if was_on:
-        role(state="absent", restart=True)
+    # Also an edit that still waits for a restart, as the stand-ins start from this config.
+    role(state="absent", restart=True)
+    assert not nri_listens(node)
     ids = set(module_cluster.pod("bystander").container_ids().values())
     tasks = {task for task in running_tasks(node) if task[0] in ids}
     assert tasks
