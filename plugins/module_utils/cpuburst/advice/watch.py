@@ -106,9 +106,9 @@ class PodWatch:
         self._whole.read(reader, now)
         parts = [watched for _pod, _container, watched in self._containers.values()]
         for part in parts:
-            is_new = not part.trace.has_begun
+            had_begun = part.trace.has_begun
             part.read(reader, now)
-            if is_new:
+            if part.trace.has_begun and not had_begun:
                 part.trace.share_earlier_throttling(self._whole.trace)
         if self._whole.trace.latest.periods:
             loads = [
