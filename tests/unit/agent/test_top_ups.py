@@ -115,6 +115,18 @@ def test_the_nodes_writes_are_bounded_and_those_left_short_are_told(make_rig):
     assert {row["lending"]["refused"] for row in rig.status()["containers"]} == {"node_busy"}
 
 
+def test_no_more_is_lent_than_top_ups_can_bring_and_the_rest_is_refused(rig):
+    rig.set_policy({"max_quota": "5000%", "lend_by": "top-up"})
+    app = rig.add_pod("web", {"app": 20})["app"]
+    rig.demand[app.id] = 2
+    rig.start_agent()
+    rig.run(2, steps=20)
+    assert rig.cpus_used(2, app, steps=20) == [pytest.approx(0.42, rel=0.05)]
+    lending = rig.row(app)["lending"]
+    assert (lending["loan_cpus"], lending["refused"]) == (0.4, "cannot_raise")
+    assert lending["refused_seconds"] >= 1
+
+
 def test_nothing_is_written_while_another_writer_has_the_lock(rig):
     borrowing(rig)
     rig.writes.clear()

@@ -38,7 +38,10 @@ _REFUSALS = {
     "priority": ("the idle CPU went to containers of a higher priority", "raise its priority"),
     "resize": ("its pod was being resized, and nothing is lent then", "sample again after the resize"),
     "disabled": ("lending is switched off on its node", "run `cpuburst enable`"),
-    "cannot_raise": ("its quota could not be raised", "see the findings in `cpuburst status`"),
+    "cannot_raise": (
+        "its quota could not be raised, or not topped up any faster",
+        "see the findings in `cpuburst status`, or raise its limit",
+    ),
     "no_agent": ("the agent, which does the lending, is not running", "start cpuburst-agent.service"),
 }
 _LANGUAGES = {

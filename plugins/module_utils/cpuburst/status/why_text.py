@@ -99,8 +99,8 @@ CAUSES = {
         "Wait until 10 s after the resize",
     ),
     "cannot_raise": (
-        "The agent cannot raise its quota",
-        "See the warnings of `cpuburst status` on the node",
+        "The agent cannot raise its quota, or cannot top it up any faster",
+        "See the warnings of `cpuburst status` on the node. If there are none, raise its CPU limit",
     ),
 }
 

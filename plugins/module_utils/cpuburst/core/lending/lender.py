@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...policy.values import PRIORITIES
 from .borrower import Borrower, Terms
+from .meter import deliverable_loan
 from .node_load import NodeLoad
 
 REFUSALS = ("node_busy", "budget_spent", "cap", "priority", "resize", "disabled", "cannot_raise")
@@ -32,7 +33,7 @@ def lend(
         **barred,
     }
     most = {
-        key: terms[key].largest_loan
+        key: min(terms[key].largest_loan, deliverable_loan(terms[key]))
         for key, each in borrowers.items()
         if each.is_active and key not in barred
     }
@@ -52,6 +53,8 @@ def lend(
             return None
         if key in barred:
             return barred[key]
+        if loans[key] > deliverable_loan(mine) - _LEAST:
+            return "cannot_raise"
         if not (load.open or mine.starting):
             return "node_busy"
         if by_namespace[mine.namespace] > mine.namespace_cap - _LEAST:

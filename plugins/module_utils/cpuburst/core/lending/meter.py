@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from .borrower import NEAR_LIMIT, Sample
+from .borrower import NEAR_LIMIT, Sample, Terms
 
 _SHORTEST_INTERVAL_S, _LONGEST_INTERVAL_S = 0.005, 0.05
 # So many top-ups within this time should add at least half of the limit.
@@ -49,6 +49,11 @@ class Meter(NamedTuple):
     is_draining: bool = True
     trial: Trial = Trial()
     has_failed: bool = False
+
+
+def deliverable_loan(terms: Terms) -> float:
+    """A look brings one quota at most."""
+    return terms.limit * terms.period_s / _SHORTEST_INTERVAL_S if terms.lend_by == "top-up" else math.inf
 
 
 def measure(meter: Meter, allowance: Allowance, sample: Sample) -> Meter:
