@@ -23,10 +23,10 @@ NATIVE = ("cost", "review")
 # In this order, as a long spike must find no loan in place.
 SPIKES = ("long_spikes", "short_spikes")
 # These keep raw samples, which `summarise` turns into results.
-SAMPLED = (*SPIKES, "neighbours", "jvm_start", "starts")
+SAMPLED = (*SPIKES, "neighbours", "jvm_start", "neighbours_with_agent", "starts")
 # These do not fit into the hour of a whole run. The last two install the product their own way, and the last
 # fills the node.
-ON_REQUEST = ("starts", "reaction", "guest_cost")
+ON_REQUEST = ("neighbours_with_agent", "starts", "reaction", "guest_cost")
 # Each is a module here.
 PARTS = (*NATIVE, *SPIKES, "neighbours", "jvm_start", "top_up_cost", *ON_REQUEST)
 
@@ -34,7 +34,7 @@ PARTS = (*NATIVE, *SPIKES, "neighbours", "jvm_start", "top_up_cost", *ON_REQUEST
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "parts", metavar="PART", nargs="*", help=f"{', '.join(PARTS)}; by default all but the last three"
+        "parts", metavar="PART", nargs="*", help=f"{', '.join(PARTS)}; by default all but the last four"
     )
     parser.add_argument("--kept", action="store_true", help="use the guest of `make up`, not a fresh one")
     parser.add_argument("--quick", action="store_true", help="a short trial, written to .cache/bench-quick")

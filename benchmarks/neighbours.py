@@ -100,7 +100,7 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
     with provisioned(target) as cluster:
         services = start_services(cluster, C, PODS)
         with _without_us(cluster.node):
-            filler_cores = _calibrate(design, chance, services)
+            filler_cores = calibrate(design, chance, services)
         for number in range(design.rounds):
             progress(f"Round {number + 1} of {design.rounds}")
             blocks = {load: arrivals(design, chance, filler_cores[load]) for load in LOADS_PERCENT}
@@ -111,7 +111,7 @@ def measure(target: Target, quick: bool) -> dict[str, Any]:
                     # A load's blocks follow each other, so that lending has settled at that load.
                     for load in LOADS_PERCENT:
                         for arm in schedule.shuffled(chance, arms):
-                            records[str(load)][arm].append(_play(design, blocks[load], services, arm))
+                            records[str(load)][arm].append(play_block(design, blocks[load], services, arm))
     method = {"pods": PODS, "filler_cores": filler_cores, "policy": POLICY, "notes": NOTES}
     return {"method": asdict(design) | method, "blocks": records}
 
@@ -127,17 +127,18 @@ def _without_us(node: Node) -> Iterator[None]:
     time.sleep(SETTLE_S)
 
 
-def _calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:
+def calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:
     """The filler's work for each load, from the node's load without it and with one core of it."""
     idle, filled = (
-        _play(design, arrivals(design, chance, cores), services, WITHOUT_US)["node_load"] for cores in (0, 1)
+        play_block(design, arrivals(design, chance, cores), services, WITHOUT_US)["node_load"]
+        for cores in (0, 1)
     )
     if filled <= idle:
         raise LabError(f"a core of work took the node's load from {idle:.0%} to {filled:.0%}")
     return {load: round(max(load / 100 - idle, 0) / (filled - idle), 2) for load in LOADS_PERCENT}
 
 
-def _play(design: Design, times: Arrivals, services: Mapping[str, Service], arm: str) -> dict[str, Any]:
+def play_block(design: Design, times: Arrivals, services: Mapping[str, Service], arm: str) -> dict[str, Any]:
     spiky = services[WITHOUT_US if arm in FLOORS else arm]
     streams = [
         Stream(services["neighbour"], design.neighbour_work_ms, times.neighbour),
