@@ -37,11 +37,14 @@ class Cluster:
         manifest = copy.deepcopy(manifest)
         manifest["spec"].setdefault("nodeName", self.node.name)
         pod = Pod(self, manifest["metadata"]["name"], manifest["metadata"].setdefault("namespace", "default"))
-        if not self.kubectl("get", "namespace", pod.namespace, "--ignore-not-found"):
-            self.kubectl("create", "namespace", pod.namespace)
+        self.ensure_namespace(pod.namespace)
         self.kubectl("create", "-f", "-", stdin=json.dumps(manifest))
         self._made.append(pod)
         return pod.wait_running() if wait else pod
+
+    def ensure_namespace(self, name: str) -> None:
+        if not self.kubectl("get", "namespace", name, "--ignore-not-found"):
+            self.kubectl("create", "namespace", name)
 
     def existing(self, name: str, namespace: str = "default") -> Pod:
         """A pod that something else made, such as a static pod's mirror. It is not removed for you."""
