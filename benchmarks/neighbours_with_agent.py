@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from lab.commands import progress
@@ -16,6 +16,8 @@ from benchmarks.services import C, start_services
 from benchmarks.testbed import OUR_UNITS, POLICY, provisioned, require_running
 
 DESIGN = Design(rounds=12)
+# One block alone would give an interval of no width.
+TRIAL = replace(QUICK, rounds=2)
 NOTES = (
     "Kubelet and our units run throughout. In the arms without us, no rule covers the spiky pod.",
     "All five arms take turns at each load, in shuffled order.",
@@ -23,7 +25,7 @@ NOTES = (
 
 
 def measure(target: Target, quick: bool) -> dict[str, Any]:
-    design = QUICK if quick else DESIGN
+    design = TRIAL if quick else DESIGN
     chance = random.Random(design.seed)
     records: dict[str, dict[str, list[Any]]] = {}
     with provisioned(target) as cluster:
