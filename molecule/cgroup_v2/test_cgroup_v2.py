@@ -89,6 +89,8 @@ def test_absent_goes_back_and_keeps_the_settings_of_others(node, move):
     assert run.rc == 0
     assert "cgroup mode hybrid." in run.output
     assert steps(node) == ["cgroup2fs", "tmpfs"]
-    arguments = [word for word in node.sh("cat /proc/cmdline").split() if "cgroup" in word]
+    command_line = node.sh("cat /proc/cmdline")
+    assert command_line.endswith(" systemd.unified_cgroup_hierarchy=false")
+    arguments = [word for word in command_line.split() if "cgroup" in word]
     assert arguments == ["systemd.unified_cgroup_hierarchy=0", "systemd.unified_cgroup_hierarchy=false"]
     assert node.sh("find /etc/default/grub.d /var/lib /run -maxdepth 1 -name '*cgroup-v2*'") == ""
