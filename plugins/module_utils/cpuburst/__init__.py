@@ -1,0 +1,3 @@
+"""The helper that runs on each node."""
+
+VERSION = "0.3.0"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cpuburst
 import pytest
+import yaml
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import artefact
 
 HELPER = str(Path(cpuburst.__file__).parent)
@@ -53,3 +54,8 @@ def test_other_sources_or_another_python_do(built, sources, tmp_path, monkeypatc
 )
 def test_a_damaged_artefact_is_replaced(built, sources, damage):
     assert not artefact.is_built_from(damage(built), sources)
+
+
+def test_the_helper_and_the_collection_are_one_release():
+    galaxy = yaml.safe_load((Path(__file__).parents[3] / "galaxy.yml").read_text())
+    assert galaxy["version"] == cpuburst.VERSION
