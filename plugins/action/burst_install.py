@@ -9,7 +9,6 @@ from ansible.plugins.action import ActionBase
 from ..module_utils.cpuburst.base import errors
 from ..module_utils.provision.artefact import pack_sources
 from ..module_utils.provision.kubeconfig_choice import AUTO, kubeconfig_choice
-from ..plugin_utils.kubeconfig import ApiAccess, read_kubeconfig
 from ..plugin_utils.nri_settings import nri_settings
 from ..plugin_utils.policy_document import checked_policy
 
@@ -25,25 +24,13 @@ class ActionModule(ActionBase):
                 nri = nri_settings(settings.get("nri", "auto"), settings.get("nri_max_delay", 30))
                 arguments["settings"] = settings | nri
             if kubeconfig := kubeconfig_choice(arguments.pop("kubeconfig", None)):
-                path = _kubelets_kubeconfig(task_vars or {}) if kubeconfig == AUTO else kubeconfig
-                access = self._api_access(path, task_vars)
-                arguments["settings"] = arguments.get("settings", {}) | access.settings
-                arguments["credentials"] = access.files
+                is_kubelets = kubeconfig == AUTO
+                arguments["kubeconfig"] = _kubelets_kubeconfig(task_vars or {}) if is_kubelets else kubeconfig
         except errors.BadInput as error:
             return result | {"failed": True, "msg": str(error)}
         arguments["sources"] = base64.b64encode(pack_sources(str(Path(errors.__file__).parents[1]))).decode()
         result.update(self._execute_module("cpuburst.node.burst_install", arguments, task_vars=task_vars))
         return result
-
-    def _api_access(self, path: str, task_vars: dict[str, Any] | None) -> ApiAccess:
-        found = self._execute_module("ansible.builtin.slurp", {"src": path}, task_vars=task_vars)
-        if found.get("failed"):
-            raise errors.BadInput(
-                "burst_kubeconfig",
-                f"{path} cannot be read on the node: {found.get('msg')}. Kubelet has its kubeconfig once the"
-                " node has joined a cluster; until then, set this to off",
-            )
-        return read_kubeconfig(found["source"], base64.b64decode(found["content"]))
 
 
 def _kubelets_kubeconfig(task_vars: dict[str, Any]) -> str:

@@ -59,21 +59,18 @@ options:
     description:
       - Consent to reload systemd where that can take NVIDIA GPUs from running containers.
       - With V(false), any step fails before it changes anything if a unit changes on such a node.
-        In check mode it warns. The role passes V(false) by default.
+        In check mode it warns.
     type: bool
-    default: true
+    default: false
   kubeconfig:
     description:
       - Path on the node of a kubeconfig whose server and credentials the agent gets.
       - V(auto) takes kubelet's, as M(cpuburst.node.burst_facts) found it. V(off) gives the agent none.
-    type: str
+      - The file is read on the node, and no credential is sent to the controller.
+    type: path
   sources:
     description: Set by the action plugin.
     type: str
-  credentials:
-    description: Set by the action plugin.
-    type: dict
-    default: {}
 """
 
 EXAMPLES = r"""
@@ -125,6 +122,7 @@ from ..module_utils.provision.containers_diff import containers_diff
 from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.grant_changes import grant_changes, read_rollout
+from ..module_utils.provision.kubeconfig import ApiAccess, api_access
 from ..module_utils.provision.metrics_unit import as_owner_of
 from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
 from ..module_utils.provision.sudo_link import put_link
@@ -194,10 +192,10 @@ class Installation:
         self.files.put(self._command, content, 0o755, shown=False)
         put_link(self.files, self._paths, os.path.join(self._given["bin_dir"], "cpuburst"))
 
-    def put_configuration(self) -> None:
+    def put_configuration(self, credentials: dict[str, str]) -> None:
         files, paths, settings = self.files, self._paths, self._settings
         for path in CREDENTIAL_FILES:
-            secret = self._given["credentials"].get(path)
+            secret = credentials.get(path)
             files.put(paths.at(path), secret and secret.encode(), 0o600, shown=False)
         old_folder = settings_or_defaults(paths).metrics_dir
         if old_folder and old_folder != settings.metrics_dir:
@@ -256,15 +254,19 @@ def main() -> None:
             "units": {"type": "dict", "required": True},
             "start": {"type": "bool", "default": True},
             "raise_inotify_limit": {"type": "bool", "default": True},
-            "allow_daemon_reload": {"type": "bool", "default": True},
-            "kubeconfig": {"type": "str"},
+            "allow_daemon_reload": {"type": "bool", "default": False},
+            "kubeconfig": {"type": "path"},
             # No secret, but far too long for the node's log.
             "sources": {"type": "str", "no_log": True},
-            "credentials": {"type": "dict", "default": {}, "no_log": True},
         },
         supports_check_mode=True,
     )
-    paths, settings = NodePaths(), Settings(**module.params["settings"])
+    paths, kubeconfig = NodePaths(), module.params["kubeconfig"]
+    try:
+        access = api_access(paths, kubeconfig) if kubeconfig else ApiAccess({}, {})
+    except CpuburstError as error:
+        module.fail_json(msg=str(error))
+    settings = Settings(**module.params["settings"] | access.settings)
     check_paths(module, settings)
     steps = STEPS if module.params["step"] == "all" else [module.params["step"]]
     installation = Installation(module, paths, settings)
@@ -283,7 +285,7 @@ def main() -> None:
         if "helper" in steps:
             installation.put_helper()
         if "configuration" in steps:
-            installation.put_configuration()
+            installation.put_configuration(access.files)
         if "units" in steps:
             installation.put_units()
     except OSError as error:

@@ -34,9 +34,9 @@ options:
     description:
       - Consent to reload systemd where that can take NVIDIA GPUs from running containers.
       - With V(false), everything is still undone and removed on such a node, and a warning takes the place
-        of the reload. The role passes V(false) by default.
+        of the reload.
     type: bool
-    default: true
+    default: false
 """
 
 EXAMPLES = r"""
@@ -123,7 +123,7 @@ def main() -> None:
         argument_spec={
             "bin_dir": {"type": "path", "default": "/usr/local/bin"},
             "keep_policy": {"type": "bool", "default": False},
-            "allow_daemon_reload": {"type": "bool", "default": True},
+            "allow_daemon_reload": {"type": "bool", "default": False},
         },
         supports_check_mode=True,
     )

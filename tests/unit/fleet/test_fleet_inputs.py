@@ -1,7 +1,6 @@
 """What the controller reads: `burst_policy`, a kubeconfig, and the manual's own examples."""
 
 import datetime
-import json
 import re
 import textwrap
 from pathlib import Path
@@ -11,10 +10,7 @@ import yaml
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.joining import PARTS, join
 from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.notes import Source
-from ansible_collections.cpuburst.node.plugins.plugin_utils.kubeconfig import read_kubeconfig
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import checked_policy, policy_hash
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 CHECKOUT = Path(__file__).parents[3]
 
@@ -78,64 +74,3 @@ def test_mistakes_are_placed_below_the_variable(value, message):
     with pytest.raises(BadInput) as caught:
         checked_policy(value)
     assert str(caught.value).startswith(message)
-
-
-def kubeconfig(user, **cluster):
-    document = {
-        "current-context": "node",
-        "contexts": [{"name": name, "context": {"cluster": "c", "user": name}} for name in ("admin", "node")],
-        "clusters": [{"name": "c", "cluster": {"server": "https://api.example:6443", **cluster}}],
-        "users": [{"name": "admin", "user": {"token": "SECRET"}}, {"name": "node", "user": user}],
-    }
-    return yaml.safe_dump(document).encode()
-
-
-def test_named_files_are_used_in_place_and_embedded_ones_handed_on():
-    user = {"client-certificate": "pki/node.pem", "client-key": "/var/node.key"}
-    access = read_kubeconfig(
-        "/etc/k/kubelet.conf", kubeconfig(user, **{"certificate-authority-data": "Q0\nEK"})
-    )
-    assert access.settings["api_server"] == "https://api.example:6443"
-    assert access.settings["api_certificate_file"] == "/etc/k/pki/node.pem"
-    assert access.settings["api_key_file"] == "/var/node.key"
-    assert access.files == {access.settings["api_ca_file"]: "CA\n"}
-
-
-def test_a_token_in_json_saved_on_windows():
-    data = json.dumps(yaml.safe_load(kubeconfig({"token": "abc\n"})), indent=1).replace("\n", "\r\n")
-    access = read_kubeconfig("/k", data.encode("utf-8-sig"))
-    assert access.files == {access.settings["api_token_file"]: "abc"}
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (b"", "is not a kubeconfig"),
-        (b"token: SECRET\n\tkey: [", "is not YAML (line 2)"),
-        (b"current-context: gone", "has no context named 'gone'"),
-        (kubeconfig({"exec": {"command": "SECRET"}}), "exec plugin"),
-        (kubeconfig({"auth-provider": {"name": "gcp"}}), "auth provider"),
-        (kubeconfig({"token": "SECRET"}, **{"insecure-skip-tls-verify": True}), "TLS verification"),
-        (kubeconfig({"token": "SECRET"}, server="http://api.example"), "https://host:port"),
-        (kubeconfig({"token": "SECRET"}, server="https://me:SECRET@api.example"), "https://host:port"),
-        (kubeconfig({"client-certificate": "/a"}), "without its key"),
-        (kubeconfig({"client-key-data": "SECRET!"}), "client-key-data is not a PEM file"),
-        (kubeconfig({"username": "me", "password": "SECRET"}), "neither a client certificate nor a token"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_refusal_names_the_cause_and_no_secret(data, cause):
-    with pytest.raises(BadInput) as caught:
-        read_kubeconfig("/k", data)
-    assert cause in str(caught.value)
-    assert "SECRET" not in str(caught.value)
-
-
-@settings(derandomize=True, database=None, deadline=None)
-@given(st.integers(0, 330), st.integers(0, 20), st.binary(max_size=4))
-def test_any_damage_to_a_kubeconfig(at, cut, inserted):
-    data = kubeconfig({"token": "abc"})
-    try:
-        assert read_kubeconfig("/k", data[:at] + inserted + data[at + cut :]).settings["api_server"]
-    except BadInput as error:
-        assert error.place == "/k"

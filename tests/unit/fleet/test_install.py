@@ -167,7 +167,7 @@ def test_without_consent_a_gpu_node_is_left_as_it_is(node, install, sign):
     node.add_gpus(sign)
     before = node.snapshot()
     change = {"units": NO_AGENT | {PATH: "# new\n"}, "sources": sources(2), "policy": '{"rules": []}'}
-    error = install(node, **change, allow_daemon_reload=False)["error"]
+    error = install(node, **change)["error"]
     assert all(part in error for part in (sign, PATH, AGENT, "burst_allow_daemon_reload=true"))
     assert node.snapshot() == before
 
@@ -177,7 +177,7 @@ def test_a_first_install_asks_too(bare, install):
     before = bare.snapshot()
     units = UNITS | {"cpuburst-metrics.service": "# metrics\n"}
     settings = {"metrics_dir": str(bare.root / "metrics")}
-    assert "GPUs" in install(bare, units=units, settings=settings, allow_daemon_reload=False)["error"]
+    assert "GPUs" in install(bare, units=units, settings=settings)["error"]
     assert bare.snapshot() == before
 
 
@@ -191,16 +191,15 @@ def test_check_mode_warns_on_a_gpu_node(node, install, consent):
     assert ("burst_allow_daemon_reload=true" in warning) != consent
 
 
-@pytest.mark.parametrize("consent", [{"allow_daemon_reload": True}, {}], ids=["given", "module's default"])
-def test_with_consent_a_gpu_node_is_reloaded(node, install, consent):
+def test_with_consent_a_gpu_node_is_reloaded(node, install):
     node.add_gpus()
-    assert install(node, units=NEW_PATH_UNIT, **consent)["error"] is None
+    assert install(node, units=NEW_PATH_UNIT, allow_daemon_reload=True)["error"] is None
     assert RELOAD in node.systemd.calls
 
 
 def test_a_new_policy_and_helper_need_no_consent(node, install):
     node.add_gpus()
-    result = install(node, policy='{"rules": []}', sources=sources(2), allow_daemon_reload=False)
+    result = install(node, policy='{"rules": []}', sources=sources(2))
     assert (result["error"], result["warnings"]) == (None, [])
     assert node.systemd.calls == [("restart", AGENT)]
 
@@ -209,7 +208,7 @@ def test_a_new_policy_and_helper_need_no_consent(node, install):
 def test_no_consent_is_needed_without_containers_or_without_nvidia(bare, install, missing):
     bare.add_gpus()
     (bare.root / missing).unlink()
-    result = install(bare, allow_daemon_reload=False)
+    result = install(bare)
     assert (result["error"], result["warnings"]) == (None, [])
     assert RELOAD in bare.systemd.calls
 
@@ -217,7 +216,7 @@ def test_no_consent_is_needed_without_containers_or_without_nvidia(bare, install
 def test_an_image_build_needs_no_consent_and_leaves_nothing_in_run(bare, install):
     bare.add_gpus()
     shutil.rmtree(bare.root / "run")
-    assert install(bare, start=False, allow_daemon_reload=False)["error"] is None
+    assert install(bare, start=False)["error"] is None
     assert bare.systemd.calls == [("enable", PATH, TIMER, AGENT)]
     assert not (bare.root / "run").exists()
 
@@ -238,7 +237,7 @@ def test_uninstall_always_removes_and_reloads_only_where_it_may(node, monkeypatc
     node.install(units=NEW_PATH_UNIT, start=False)
     if gpus:
         node.add_gpus()
-    result = node.uninstall(allow_daemon_reload=consent)
+    result = node.uninstall(**{"allow_daemon_reload": True} if consent else {})
     assert (result["failed"], undone, node.systemd.running) == (False, [True], {})
     assert list(node.root.rglob("*cpuburst*")) == []
     assert (RELOAD in node.systemd.calls) == reloads

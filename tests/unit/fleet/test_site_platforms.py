@@ -1,6 +1,5 @@
 """`site` on each distribution: from its node's facts to the files that the role leaves there."""
 
-import base64
 import json
 
 import pytest
@@ -19,22 +18,23 @@ VARIABLES = json.dumps({"burst_policy": POLICY, "cpuburst_manage_nri": False, "c
 
 @pytest.fixture
 def answer_of(capsys):
-    """One answer serves every module: the facts, and the kubeconfig as slurp gives it."""
-
-    def answer(tree, user=None, systemd=252):
+    def answer(tree, systemd=252):
         with node_of(tree) as node:
             main(["preflight", "--json", f"--root={node.root}"])
         facts = json.loads(capsys.readouterr().out) | {"systemd": {"running": True, "version": systemd}}
-        kubeconfig = {
-            "clusters": [{"name": "c", "cluster": {"server": "https://api.example.test"}}],
-            "users": [{"name": "u", "user": user or {"tokenFile": "token"}}],
-            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
-        }
-        content = base64.b64encode(json.dumps(kubeconfig).encode()).decode()
-        slurped = {"source": tree.kubeconfig, "content": content}
-        return {"ansible_facts": {"burst_preflight": facts}, "summary": "fine", **slurped}
+        return {"ansible_facts": {"burst_preflight": facts}, "summary": "fine"}
 
     return answer
+
+
+def kubeconfig(user):
+    return json.dumps(
+        {
+            "clusters": [{"name": "c", "cluster": {"server": "https://api.example.test"}}],
+            "users": [{"name": "u", "user": user}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+        }
+    )
 
 
 @pytest.fixture
@@ -42,6 +42,7 @@ def installed(fleet, monkeypatch):  # noqa: F811
     def install(host):
         with monkeypatch.context() as patches:
             node = Machine(fleet.folder / f"{host}-node", patches)
+            node.write(DEFAULTS[host].kubeconfig[1:], kubeconfig({"tokenFile": "token"}))
             for module, arguments in fleet.calls(host):
                 assert module != "burst_install" or not node.run(burst_install, arguments)["failed"]
         return json.loads((node.root / "etc/cpuburst/node.json").read_text()), node.systemd.on_disk
@@ -61,23 +62,28 @@ def test_each_platform_gets_its_own_paths(fleet, answer_of, installed):  # noqa:
         settings, unit = installed(name)
         assert settings["kubelet_root"] == tree.kubelet_root
         assert f"\nPathChanged={tree.kubelet_root}/allocated_pods_state\n" in unit(PATH)
-        read = [arguments["src"] for module, arguments in fleet.calls(name) if module.endswith("slurp")]
-        assert set(read) == ({tree.kubeconfig} if name in watching else set())
         assert ("api_server" in settings) == ("PrivateNetwork=yes" not in unit(AGENT)) == (name in watching)
         assert ("\nWatchdogSignal=" in unit(AGENT)) == (name != "kubespray")
 
 
-def test_auto_stops_before_any_change_where_it_cannot_work(fleet, answer_of):  # noqa: F811
+def test_auto_stops_before_any_change_where_it_cannot_work(fleet, answer_of, monkeypatch):  # noqa: F811
     hosts = {
-        "eks": fleet.recording("eks", answer_of(DEFAULTS["eks"], {"exec": {"command": "aws"}})),
+        "eks": fleet.recording("eks", answer_of(DEFAULTS["eks"])),
         "image": fleet.answering("image", {}) | {"burst_start": False},
     }
     code, output, _report = fleet.run("site", hosts, "-e", VARIABLES, "-e", "burst_kubeconfig=auto")
     assert code != 0
-    assert "/var/lib/kubelet/kubeconfig: gets its credentials from an exec plugin" in output
-    assert all(way in output for way in ("Set burst_kubeconfig to off", "ServiceAccount"))
     assert "auto needs preflight" in output
-    assert "burst_install" not in dict(fleet.calls("eks"))
+
+    node = Machine(fleet.folder / "node", monkeypatch)
+    first = next(arguments for module, arguments in fleet.calls("eks") if module == "burst_install")
+    assert "/var/lib/kubelet/kubeconfig cannot be read on the node" in node.run(burst_install, first)["msg"]
+    node.write("var/lib/kubelet/kubeconfig", kubeconfig({"exec": {"command": "aws"}}))
+    before = node.snapshot()
+    error = node.run(burst_install, first)["msg"]
+    assert "/var/lib/kubelet/kubeconfig: gets its credentials from an exec plugin" in error
+    assert all(way in error for way in ("Set burst_kubeconfig to off", "ServiceAccount"))
+    assert node.snapshot() == before
 
 
 @pytest.mark.parametrize(

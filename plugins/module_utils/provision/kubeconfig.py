@@ -1,17 +1,18 @@
-"""Picks the server and credentials out of a kubeconfig, as nodes have no YAML parser."""
+"""Picks the server and credentials out of a kubeconfig. It runs on the node, so they never leave it."""
 
 from __future__ import annotations
 
 import base64
 import posixpath
 import urllib.parse
+from pathlib import Path
 from typing import Any, NamedTuple
 
-import yaml
-
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.text import quoted
-from ..module_utils.provision.files import CREDENTIAL_FILES
+from ..cpuburst.base.errors import BadInput
+from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.base.text import quoted
+from . import plain_yaml
+from .files import CREDENTIAL_FILES
 
 _CA, _CERTIFICATE, _KEY, _TOKEN = CREDENTIAL_FILES
 
@@ -34,13 +35,23 @@ class ApiAccess(NamedTuple):
     files: dict[str, str]
 
 
+def api_access(paths: NodePaths, path: str) -> ApiAccess:
+    try:
+        return read_kubeconfig(path, Path(paths.at(path)).read_bytes())
+    except OSError as error:
+        raise BadInput(
+            "burst_kubeconfig",
+            f"{path} cannot be read on the node: {error.strerror}. Kubelet has its kubeconfig once the"
+            " node has joined a cluster; until then, set this to off",
+        ) from None
+
+
 def read_kubeconfig(path: str, data: bytes) -> ApiAccess:
     """No message quotes the file, which holds keys."""
     try:
-        config = yaml.safe_load(data)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise BadInput(path, "is not YAML" + (f" (line {mark.line + 1})" if mark else "")) from None
+        config = plain_yaml.load(data.decode("utf-8-sig", errors="replace"))
+    except plain_yaml.NotYaml as line:
+        raise BadInput(path, f"is not YAML (line {line}), or has an anchor or a tag there") from None
     if not isinstance(config, dict):
         raise BadInput(path, "is not a kubeconfig")
     context = _named(path, config, "context", config.get("current-context"))
@@ -86,7 +97,7 @@ def _server(path: str, cluster: dict[str, Any]) -> str:
     server = str(cluster.get("server") or "")
     try:
         parts = urllib.parse.urlsplit(server)
-        is_usable = parts.scheme == "https" and parts.hostname and parts.port != 0 and not parts.username
+        is_usable = parts.scheme == "https" and parts.hostname and parts.port != 0 and "@" not in server
     except ValueError:
         is_usable = False
     if not is_usable:
