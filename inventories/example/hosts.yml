@@ -1,5 +1,5 @@
 ---
-# Copy this folder, and keep the folder `teams` beside the copy. Name your nodes, then try the canary first:
+# Copy this folder and name your nodes. Then try the canary first:
 #   ansible-playbook -i inventories/mine cpuburst.node.site -e cpuburst_hosts=canary --check --diff
 all:
   vars:

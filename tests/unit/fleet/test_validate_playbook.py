@@ -115,14 +115,22 @@ def test_a_policy_that_another_file_of_the_group_replaces_gets_a_warning(fleet, 
     ) in " ".join(output.split())
 
 
-@pytest.mark.parametrize(
-    ("source", "inventory", "extra"),
-    [("inventories", "example", "gateway"), ("examples/gitops", "inventory", "trial")],
-)
-def test_the_examples_are_valid_and_their_canary_adds_to_the_base(fleet, source, inventory, extra):
-    shutil.copytree(CHECKOUT / source, fleet.folder / "repository")
-    code, _output, report = fleet.run("validate", {}, "-i", f"repository/{inventory}")
+def test_the_teams_example_is_valid_and_its_canary_adds_to_the_base(fleet):
+    shutil.copytree(CHECKOUT / "examples/teams", fleet.folder / "repository")
+    code, _output, report = fleet.run("validate", {}, "-i", "repository/inventory")
     assert (code, report["warnings"]) == (0, [])
     canary, base = ([rule["name"] for rule in each["policy"]["rules"]] for each in report["policies"])
-    assert canary == [extra, *base]
+    assert canary == ["trial", *base]
     assert "payments/api" in base
+
+
+@pytest.mark.parametrize("source", ["inventories/example", "examples/gitops/inventory"])
+def test_an_example_to_start_from_gives_burst_and_consents_to_nothing(fleet, source):
+    inventory = shutil.copytree(CHECKOUT / source, fleet.folder / "mine")
+    code, _output, report = fleet.run("validate", {}, "-i", "mine")
+    assert (code, report["warnings"]) == (0, [])
+    assert [rule["gives"] for rule in report["rules"]] == ["burst 100%"]
+    files = "".join(file.read_text() for file in inventory.rglob("*.yml"))
+    assert re.findall(r"^ *((?:burst|cpuburst|containerd_nri|cgroup_v2)_\w+):", files, re.M) == [
+        "burst_policy"
+    ]

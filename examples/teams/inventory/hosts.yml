@@ -1,0 +1,9 @@
+---
+all:
+  children:
+    canary:
+      hosts:
+        node-01:
+    production:
+      hosts:
+        node-[02:20]:
