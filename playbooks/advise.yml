@@ -7,6 +7,9 @@
   # Nothing on a node changes, and background tasks cannot run in check mode.
   check_mode: false
   tasks:
+    - name: Check the inventory
+      ansible.builtin.import_tasks: tasks/check_inventory.yml
+
     - name: Check the settings  # noqa: run-once[task]
       cpuburst.node.advise_settings:
         duration: "{{ cpuburst_advise_duration | default(omit) }}"

@@ -1,9 +1,12 @@
 ---
 - name: Check every host's policy before any node changes
-  hosts: "{{ cpuburst_hosts | default('all') }}"
+  hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   any_errors_fatal: true
   tasks:
+    - name: Check the inventory
+      ansible.builtin.import_tasks: tasks/check_inventory.yml
+
     - name: Check the policy
       ansible.builtin.import_role:
         name: cpuburst.node.burst
@@ -43,8 +46,8 @@
   hosts: "{{ cpuburst_hosts | default('all') }}"
   gather_facts: false
   tasks:
-    - name: List the nodes that give no burst, or wait for a restart  # noqa: run-once[task]
-      ansible.builtin.debug:
-        msg: "{{ ansible_play_hosts_all | cpuburst.node.rollout_summary(hostvars) }}"
+    - name: Say what changed, and fail if every node was skipped  # noqa: run-once[task]
+      cpuburst.node.burst_fleet_report:
+        kind: site
       run_once: true
       tags: [burst]

@@ -1,10 +1,15 @@
 ---
 - name: Put every value back and remove cpuburst
   # No default: nobody should strip a fleet by leaving an argument out.
-  hosts: "{{ cpuburst_hosts | mandatory('Name the hosts to uninstall from: -e cpuburst_hosts=GROUP') }}"
+  hosts: >-
+    {{ lookup('cpuburst.node.hosts',
+              cpuburst_hosts | mandatory('Name the hosts to uninstall from: -e cpuburst_hosts=GROUP')) }}
   gather_facts: false
   become: true
   tasks:
+    - name: Check the inventory
+      ansible.builtin.import_tasks: tasks/check_inventory.yml
+
     - name: Remove the helper
       ansible.builtin.import_role:
         name: cpuburst.node.burst

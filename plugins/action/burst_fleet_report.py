@@ -11,6 +11,8 @@ from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
 from ..module_utils.cpuburst.status.why import parse_pod
 from ..plugin_utils.fleet.brake import brake
 from ..plugin_utils.fleet.hosts import FleetReport
+from ..plugin_utils.fleet.missing_hosts import missing_hosts
+from ..plugin_utils.fleet.rollout import rollout
 from ..plugin_utils.fleet.status import status
 from ..plugin_utils.fleet.survey import survey
 from ..plugin_utils.fleet.why import why
@@ -18,8 +20,9 @@ from ..plugin_utils.inventory.variables import Variables
 from ..plugin_utils.review.markdown import as_markdown
 from ..plugin_utils.review.run import validate
 
+_KINDS = ["inventory", "site", "survey", "validate", "status", "brake", "why"]
 _ARGUMENTS = {
-    "kind": {"type": "str", "required": True, "choices": ["survey", "validate", "status", "brake", "why"]},
+    "kind": {"type": "str", "required": True, "choices": _KINDS},
     "json_file": {"type": "path"},
     "pods_file": {"type": "path"},
     "baseline_file": {"type": "path"},
@@ -35,8 +38,13 @@ class ActionModule(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars) | {"changed": False}
         arguments = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
+        is_review = arguments["kind"] == "validate"
+        inventory = self._task.get_variable_manager()._inventory
+        missing = missing_hosts(inventory, self._task.get_play().hosts, task_vars or {})
+        # The other reports are still true of the hosts that they have, but a review would pass half a fleet.
+        if arguments["kind"] == "inventory" or (missing and is_review):
+            return result | _outcome(missing)
         try:
-            is_review = arguments["kind"] == "validate"
             report = (self._review if is_review else _report)(arguments, task_vars or {})
             # Callbacks quote, escape and wrap a result, and no table survives that.
             Display().display(f"\n{report.text}\n")
@@ -45,8 +53,8 @@ class ActionModule(ActionBase):
             if is_review and arguments["markdown_file"]:
                 _write(arguments["markdown_file"], as_markdown(report.document))
         except BadInput as error:
-            return result | {"failed": True, "msg": str(error)}
-        return result | ({"failed": True, "msg": report.failure} if report.failure else {})
+            return result | _outcome(str(error), missing)
+        return result | _outcome(report.failure, missing)
 
     def _review(self, arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
         hostvars = task_vars["hostvars"]
@@ -62,6 +70,10 @@ class ActionModule(ActionBase):
         )
 
 
+def _outcome(*failures: str | None) -> dict[str, Any]:
+    return {"failed": True, "msg": ". ".join(filter(None, failures))} if any(failures) else {}
+
+
 def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport:
     hostvars = task_vars["hostvars"]
     hosts = task_vars["ansible_play_hosts_all"]
@@ -72,6 +84,8 @@ def _report(arguments: dict[str, Any], task_vars: dict[str, Any]) -> FleetReport
     if arguments["kind"] == "why":
         results = {host: hostvars[host].get("cpuburst_why_result", {}) for host in hosts}
         return why(results, parse_pod(arguments["pod"], "cpuburst_pod"))
+    if arguments["kind"] == "site":
+        return rollout({host: hostvars[host] for host in hosts})
     findings = {host: _findings(hostvars[host]) for host in hosts}
     if arguments["kind"] == "survey":
         return survey(findings)

@@ -6,21 +6,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: burst_fleet_report
-short_description: Print one report for all hosts of a play
+short_description: Internal. Print one report for all hosts of a play
 version_added: 0.1.0
 description:
-  - The last step of the playbooks C(survey), C(validate), C(status), C(disable), C(enable) and C(why).
-    Run it once; it connects to nothing.
-  - For O(kind=validate) it checks every host's variables by itself.
-  - For O(kind=survey) and O(kind=status) it reads what each host registered
-    as C(cpuburst_facts_result) from M(cpuburst.node.burst_facts),
-    as C(cpuburst_check_result) from M(cpuburst.node.burst_policy_check), and as C(cpuburst_status_result)
-    from M(cpuburst.node.burst_status).
-  - For O(kind=brake) it reads C(cpuburst_brake_result) from M(cpuburst.node.burst_brake), and fails if a host
-    failed or was not reached.
-  - For O(kind=why) it reads C(cpuburst_why_result) from M(cpuburst.node.burst_why), and fails if no host
-    runs the pod.
-  - It fails on a mistake in any host's variables with O(kind=validate), and on drift with O(kind=status).
+  - This module serves the collection's playbooks, and may change in any release.
+  - It reads what the play's tasks registered on each host, and connects to nothing. Run it once.
+  - It fails if an inventory source did not parse, or if a part of the host pattern matches nothing.
+    With O(kind=inventory) it checks only that.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
   - cpuburst.node.attributes
@@ -35,7 +27,7 @@ options:
   kind:
     description: Which report.
     type: str
-    choices: [survey, validate, status, brake, why]
+    choices: [inventory, site, survey, validate, status, brake, why]
     required: true
   json_file:
     description: A file on the controller that gets the report as JSON, also in check mode.

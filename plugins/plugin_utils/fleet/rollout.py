@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.cpuburst.base.text import printable
-from .hosts import Findings, count, some_of
+from .hosts import Findings, FleetReport, count, some_of
 
 # Losses first, so that they are never among the lines that are left out.
 _CHANGES = {"lost": "Lost", "less": "Less", "gained": "Gained", "more": "More"}
@@ -15,11 +15,26 @@ _MOST_CHANGE_LINES = 20
 _BRAKES = {"disabled": "The brake is on", "lending_disabled": "The brake on lending is on"}
 
 
-def rollout(findings: Findings) -> list[str]:
-    """Each host has `preflight`, `nri`, `brake` and `grants`, empty where their task did not run."""
+def rollout(hostvars: Findings) -> FleetReport:
+    findings = {host: _findings(variables) for host, variables in hostvars.items()}
     grants = {host: found["grants"] for host, found in findings.items() if found["grants"]}
     lines = [*_verdicts(findings), *_brakes(findings), *_changes(grants), *_idle_rules(grants)]
-    return list(map(printable, lines))
+    all_skipped = all(found["preflight"].get("verdict") == "unsupported" for found in findings.values())
+    failure = "Nothing was done, as every host was skipped as unsupported" if all_skipped else None
+    return FleetReport({"summary": lines}, "\n".join(map(printable, lines)), failure)
+
+
+def _findings(variables: Mapping[str, Any]) -> dict[str, Any]:
+    """What the roles registered on a host. Each is empty where its task did not run."""
+    configured, removed = variables.get("_burst_configured", {}), variables.get("_burst_removed", {})
+    # Facts may be cached from an earlier run, and a removal gathers none.
+    facts = {} if variables.get("burst_state") == "absent" else variables.get("ansible_facts", {})
+    return {
+        "preflight": facts.get("burst_preflight", {}),
+        "nri": variables.get("containerd_nri_status", {}),
+        "brake": configured.get("brake", ""),
+        "grants": configured.get("grants") or removed.get("grants", {}),
+    }
 
 
 def _verdicts(findings: Findings) -> list[str]:

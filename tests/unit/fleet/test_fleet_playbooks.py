@@ -345,7 +345,9 @@ def test_validate_takes_a_bare_off(fleet):
     ("playbook", "names", "arguments"),
     [
         ("validate", "", []),
-        ("validate", "a", ["-e", "cpuburst_hosts=typo"]),
+        ("site", "a", ["-e", "cpuburst_hosts=typo"]),
+        ("uninstall", "", ["-e", "cpuburst_hosts=all"]),
+        ("cgroup_v2", "a", ["-e", "cpuburst_hosts=typo"]),
         ("status", "", []),
         ("survey", "a", ["-e", "cpuburst_hosts=typo"]),
         ("advise", "a", ["-e", "cpuburst_hosts=typo"]),
@@ -358,6 +360,32 @@ def test_a_run_on_no_host_fails(fleet, playbook, names, arguments):
     )
     assert code != 0
     assert "No host matches" in output
+
+
+@pytest.mark.parametrize("playbook", ["site", "uninstall", "cgroup_v2", "advise", "validate", "disable"])
+def test_a_run_that_may_lack_hosts_fails_and_only_the_brake_acts_first(fleet, playbook):
+    fleet.write({"more/broken.yml": "all: [", "more/README.md": "?", "more/group_vars/all.yml": "{}"})
+    hosts = {"node": fleet.recording("node", {"brake": {"state": "disabled", "reason": ""}})}
+    variables = {"burst_policy": POLICY, "cpuburst_hosts": "all:!canry"}
+    arguments = ["-i", "more", "-i", "gone", "--limit=node,nod", "-e", json.dumps(variables)]
+    code, output, report = fleet.run(playbook, hosts, *arguments)
+    assert code == 2
+    assert (
+        f"Hosts may be missing from this run: Ansible could not read the inventory source {fleet.folder}/"
+        f"more/broken.yml; Ansible could not read the inventory source {fleet.folder}/gone;"
+        " 'canry' in cpuburst_hosts matches no group or host; 'nod' in --limit matches no group or host\""
+    ) in output
+    assert (fleet.folder / "node.sent").exists() == bool(report) == (playbook == "disable")
+
+
+def test_site_fails_if_it_skipped_every_host_also_in_a_pull(fleet, facts_of):
+    hosts = {"old": fleet.answering("old", facts_of(has_burst=False))}
+    variables = {"burst_policy": POLICY, "burst_preflight_unsupported": "skip"}
+    pull = "--limit=localhost,old.example,old,127.0.0.1"
+    code, output, _report = fleet.run("site", hosts, pull, "-e", json.dumps(variables))
+    assert code == 2
+    assert "\nold: skipped: " in output
+    assert 'every host was skipped as unsupported"' in output
 
 
 def test_a_syntax_check_needs_no_host(fleet):

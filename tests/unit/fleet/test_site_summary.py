@@ -3,11 +3,15 @@
 import json
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.filter.rollout_summary import rollout_summary
+from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.rollout import rollout
 from fakes.node import FakeNode
 from install_fakes import Machine
 
 READY = {"ansible_facts": {"burst_preflight": {"verdict": "ready"}}}
+
+
+def summary(hostvars):
+    return rollout(hostvars).text.splitlines()
 
 
 def policy(*rules, **keys):
@@ -36,7 +40,7 @@ def machine(node, monkeypatch):
 def site(machine):
     def run(*rules, check=False, mode="enforce", **keys):
         result = machine.install(check, policy=policy(*rules, **keys), settings={"mode": mode})
-        return rollout_summary(["n1"], {"n1": READY | {"_burst_configured": result}})
+        return summary({"n1": READY | {"_burst_configured": result}})
 
     return run
 
@@ -78,7 +82,7 @@ def test_report_mode_and_removal_take_everything(site, machine):
     assert site(rule())[1] == "2 containers gained, 0 lost"
     assert site(rule(), mode="report", check=True)[1] == "0 containers gained, 2 lost"
     removed = {"n1": {"_burst_removed": machine.uninstall()}}
-    assert rollout_summary(["n1"], removed)[1] == "0 containers gained, 2 lost"
+    assert summary(removed)[1] == "0 containers gained, 2 lost"
 
 
 def test_a_broken_policy_on_the_node_is_compared_as_the_last_good_one(site, node):
@@ -98,7 +102,7 @@ def test_a_rule_is_idle_only_if_it_is_so_on_every_host(machine, node):
     first = machine.install(True, policy=text)
     node.add_pod("gateway", namespace="edge")
     hostvars = {"n1": {"_burst_configured": first}, "n2": {"_burst_configured": machine.install(policy=text)}}
-    assert rollout_summary(hostvars, hostvars)[-2:] == [
+    assert summary(hostvars)[-2:] == [
         "Rules that matched nothing on any host of this run: typo",
         "Rules that matched only what is excluded or an earlier rule takes: late",
     ]
@@ -107,7 +111,7 @@ def test_a_rule_is_idle_only_if_it_is_so_on_every_host(machine, node):
 def test_a_disabled_node_has_its_own_line_beside_that_of_the_brake():
     facts = {"burst_preflight": {"verdict": "disabled", "summary": "switched off"}}
     hostvars = {"n1": {"_burst_configured": {"brake": "disabled"}, "ansible_facts": facts}}
-    counts, node, brake = rollout_summary(hostvars, hostvars)
+    counts, node, brake = summary(hostvars)
     assert (counts, node) == ("1 disabled", "n1: disabled: switched off")
     assert brake.startswith("The brake is on for 1 host (n1)")
 
@@ -120,7 +124,7 @@ def test_a_large_fleet_gets_a_short_summary_with_its_losses_first():
     configured = {"grants": {"changes": list(map(change, range(30)))}, "brake": "lending_disabled"}
     facts = {"burst_preflight": {"verdict": "ready"}}
     hostvars = {f"n{n}": {"_burst_configured": configured, "ansible_facts": facts} for n in range(400)}
-    lines = rollout_summary(hostvars, hostvars)
+    lines = summary(hostvars)
     assert len(lines) == 24
     assert lines[1].startswith("The brake on lending is on for 400 hosts (n0, n1, n2, n3, n4 and 395 more)")
     assert lines[2] == "11600 containers gained, 400 lost"
