@@ -22,6 +22,7 @@ class NodePaths:
         self.last_good_policy = self.state_dir + "/last-good-policy.json"
         self.disabled_flag = self.state_dir + "/disabled"
         self.no_lending_flag = self.state_dir + "/lending-disabled"
+        self.nri_stub_files = self.state_dir + "/nri-stub-files"
 
         self.run_dir = self.at("/run/cpuburst")
         self.disabled_until_reboot_flag = self.run_dir + "/disabled"
@@ -32,6 +33,8 @@ class NodePaths:
         self.resizes = self.run_dir + "/resizes"
         self.agent_lock = self.run_dir + "/agent.lock"
         self.agent_status = self.run_dir + "/agent.json"
+        self.heartbeat = self.run_dir + "/heartbeat"
+        self.nri_stubs = self.run_dir + "/nri-stubs"
         self.nri_pause = self.run_dir + "/nri-pause"
         self.last_success = self.run_dir + "/last-success"
         self.last_pass = self.run_dir + "/last-pass"
