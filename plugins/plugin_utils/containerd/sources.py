@@ -170,6 +170,9 @@ class RancherTemplate(_Source):
             return None
         return restored.replace(self._BASE + edits.CREATED, self._BASE)
 
+    def refuse_futile_edit(self, settings: Settings) -> None:
+        refuse_version_1(self.path, settings)
+
     def refuse_untried_changes(self) -> None:
         rendered = self._rendered()
         pieces = unconditional_text(self.node.text(self.path) or "")

@@ -199,7 +199,6 @@ def test_the_operators_template_is_edited_and_restored(start, template, cause, l
         (f"{BASE}\n{HEADER}\n  disable = {{{{ .Off }}}}true\n", "unsupported-layout"),
         (f"{BASE}\n{{{{ .Nothing -}}}}\n", "unsupported-layout"),
         (f"# Ansible managed\n{BASE}\n", "generated-file"),
-        ("[plugins.cri]\n", "config-v1"),
     ],
 )
 def test_a_template_whose_edit_cannot_be_proved_is_left_alone(start, template, cause):
@@ -207,6 +206,16 @@ def test_a_template_whose_edit_cannot_be_proved_is_left_alone(start, template, c
     machine.source.write_text(template)
     machine.boot()
     assert refusal(machine).cause == cause
+
+
+@pytest.mark.parametrize("kind", [K3s, Rke2, Microk8s])
+def test_the_advice_for_version_1_names_the_template_and_not_what_is_made_of_it(start, kind):
+    machine = start(kind)
+    machine.source.write_text("[plugins.cri]\n")
+    machine.boot()
+    outcome = refusal(machine)
+    assert outcome.cause == "config-v1"
+    assert f"/{machine.source.name} is a version 1 config" in outcome.message
 
 
 @pytest.mark.parametrize("untried", ["[debug]\n", "[debug]\n  level = '{{ .Level }}'\n"])

@@ -22,12 +22,24 @@ class Tree(NamedTuple):
     processes: list
     files: dict
     runtime: tuple = ("containerd", "v2.1.4")
+    # The links in /proc of the last process, beside its binary.
+    links: tuple = ()
 
 
 def k3s(
-    role="server", data="/var/lib/rancher/k3s", root="/var/lib/kubelet", socket=K3S_SOCKET, driver="systemd"
+    role="server",
+    data="/var/lib/rancher/k3s",
+    root="/var/lib/kubelet",
+    socket=K3S_SOCKET,
+    driver="systemd",
+    unpacked_in=None,
+    log=False,
 ):
-    """k3s-io/k3s: cmd/k3s/main.go and pkg/daemons/agent. It hides its arguments."""
+    """k3s-io/k3s: cmd/k3s/main.go, pkg/cli/cmds/log_linux.go, pkg/agent/config and pkg/server/server.go."""
+    binary = f"{unpacked_in or data}/data/9f3c/bin/k3s"
+    links = [("cwd", f"{data}/server" if role == "server" else "/")]
+    if socket == K3S_SOCKET:
+        links.append(("fd/7", f"{data}/agent/containerd/containerd.log"))
     config = (
         f"cgroupDriver: {driver}\ncontainerRuntimeEndpoint: unix://{socket}\nkind: KubeletConfiguration\n"
     )
@@ -37,9 +49,10 @@ def k3s(
         socket,
         root,
         f"{data}/agent/kubelet.kubeconfig",
-        [(f"k3s-{role}", f"{data}/data/9f3c/bin/k3s")],
+        [(f"k3s-{role}", binary), *([("exe", binary)] if log else [])],
         {f"{data}/agent/etc/kubelet.conf.d/00-k3s-defaults.conf": config},
         ("containerd", "v2.0.5-k3s1"),
+        tuple(links),
     )
 
 
@@ -154,6 +167,15 @@ DEFAULTS = {
 VARIANTS = {
     "k3s agent": k3s("agent", driver="cgroupfs"),
     "k3s with its folders moved": k3s(data="/srv/k3s", root="/mnt/kubelet"),
+    "k3s agent unpacked before its data moved": k3s("agent", "/srv/k3s", unpacked_in="/var/lib/rancher/k3s"),
+    "k3s server with its own runtime, unpacked before its data moved": k3s(
+        data="/srv/k3s", socket="/opt/cri.sock", unpacked_in="/var/lib/rancher/k3s"
+    ),
+    "k3s agent with its own runtime": k3s("agent", "/srv/k3s", socket="/opt/cri.sock"),
+    "k3s with --log": k3s(root="/mnt/kubelet", log=True),
+    "k3s with --log, unpacked before its data moved": k3s(
+        "agent", "/srv/k3s", "/mnt/kubelet", unpacked_in="/var/lib/rancher/k3s", log=True
+    ),
     "k3s before 1.32": k3s()._replace(files={}),
     "k3s before 1.32 with docker": k3s(socket="/run/k3s/cri-dockerd/cri-dockerd.sock")._replace(
         files={}, runtime=("docker", "27.3.1")
@@ -196,3 +218,5 @@ def _start(node, tree):
     node.write(f"proc/{pid}/net/unix", "".join(f"0: 2 0 10000 1 01 {inode} {path}\n" for inode, path in rows))
     (node.root / f"proc/{pid}/fd").mkdir()
     (node.root / f"proc/{pid}/fd/9").symlink_to("socket:[72]")
+    for name, target in tree.links:
+        (node.root / f"proc/{pid}/{name}").symlink_to(target)

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -179,6 +180,79 @@ def test_kubelets_endpoint_beats_an_idle_containerd_even_while_it_is_down(prefli
     with CriServer(node.root / "opt/cri.sock", [FakePod("web")], name="custom"):
         assert preflight(node)["runtime"]["name"] == "custom"
     assert "/opt/cri.sock" in preflight(node)["runtime"]["error"]
+
+
+def with_runtime_at(node, path):
+    start_process(node, "kubelet", f"--container-runtime-endpoint=unix://{path}")
+    return CriServer(f"{node.root}{path}", [FakePod("web")])
+
+
+@pytest.mark.parametrize("folder", ["/home", "/root", "/run/user", "/dev"])
+def test_a_runtime_that_the_units_cannot_see_makes_the_node_unsupported(preflight, node, folder):
+    with with_runtime_at(node, f"{folder}/k/cri.sock"):
+        report = preflight(node)
+    assert (report["verdict"], codes(report["problems"])) == ("unsupported", ["runtime_hidden"])
+    assert f"{folder}/k/cri.sock, as they hide {folder}." in report["summary"]
+
+
+@pytest.mark.parametrize("path", ["/homely/cri.sock", "/opt/home/cri.sock", "/dev/shm/cri.sock"])
+def test_the_sandbox_hides_no_more_than_that(preflight, node, path):
+    with with_runtime_at(node, path):
+        assert preflight(node)["verdict"] == "ready"
+
+
+@pytest.mark.parametrize(
+    ("link", "target", "path"),
+    [("k", "home/k", "/k/cri.sock"), ("home/k", "k", "/home/k/cri.sock"), ("home", "h", "/h/cri.sock")],
+)
+def test_a_link_does_not_lead_around_the_sandbox(preflight, node, link, target, path):
+    for folder in (node.root / target, (node.root / link).parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    (node.root / link).symlink_to(node.root / target)
+    with with_runtime_at(node, path):
+        assert codes(preflight(node)["problems"]) == ["runtime_hidden"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize(
+    ("name", "group", "mode", "problems"),
+    [
+        ("k", 7, 0o750, ["runtime_hidden"]),
+        ("k", 0, 0o750, []),
+        ("k", 7, 0o711, []),
+        ("k/cri.sock", 7, 0o755, ["runtime_hidden"]),
+        ("k/cri.sock", 0, 0o660, []),
+    ],
+)
+def test_the_units_cannot_pass_over_another_users_permissions(preflight, node, name, group, mode, problems):
+    with with_runtime_at(node, "/k/cri.sock"):
+        os.chown(node.root / name, 7, group)
+        os.chmod(node.root / name, mode)
+        assert codes(preflight(node)["problems"]) == problems
+
+
+def test_what_the_units_cannot_see_is_no_sign_of_a_resize(preflight, node):
+    node.add_pod("web")
+    node.write("home/kubelet/allocated_pods_state", '{"data": "{}"}')
+    start_process(node, "kubelet", "--root-dir=/home/kubelet")
+    (node.root / "run/nri").symlink_to(node.root / "home")
+    with nri_socket(node):
+        report = preflight(node)
+    assert report["resize_signals"] == {"nri": False, "allocation_file": False}
+    assert codes(report["warnings"]).count("path_hidden") == 2
+
+
+@pytest.mark.parametrize(
+    ("state", "switch_all", "warnings"),
+    [("enabled", 1, ["sched_ext"]), ("enabled", 0, []), ("disabled", 0, [])],
+)
+def test_a_sched_ext_scheduler_that_runs_every_task_is_named(preflight, node, state, switch_all, warnings):
+    node.add_pod("web")
+    for name, text in {"state": state, "switch_all": switch_all, "root/ops": "bpfland"}.items():
+        node.write(f"sys/kernel/sched_ext/{name}", f"{text}\n")
+    found = preflight(node)["warnings"]
+    assert codes(found) == warnings
+    assert all("bpfland" in warning["cause"] for warning in found)
 
 
 def test_an_endpoint_of_kubelets_that_we_cannot_use_is_passed_over(preflight, node):

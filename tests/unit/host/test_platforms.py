@@ -4,7 +4,7 @@ import pytest
 from cpuburst.base.paths import NodePaths
 from cpuburst.cli.main import main
 from cpuburst.node.kubelet.config import find_kubelet
-from fakes.platforms import DEFAULTS, VARIANTS, node_of
+from fakes.platforms import DEFAULTS, VARIANTS, k3s, node_of
 
 EVERY = DEFAULTS | VARIANTS
 
@@ -59,10 +59,24 @@ def test_the_files_of_a_distribution_that_was_removed_do_not_count(name, capsys)
 
 def test_the_sandbox_hides_the_binary_of_k3s_and_its_runtime_is_still_found():
     with node_of(VARIANTS["k3s with its folders moved"]) as node:
-        (node.root / "proc/500/exe").unlink()
+        for link in ("exe", "cwd"):
+            (node.root / "proc/500" / link).unlink()
         node.set_policy({})
         assert main(["apply", f"--root={node.root}"]) == 0
         assert node.burst(node.pods[0]["app"]) == 40_000
+
+
+def test_a_linked_folder_of_containerds_is_not_taken_for_the_data_folder_of_k3s(capsys):
+    tree = k3s("agent")._replace(links=[("fd/7", "/disk/agent/containerd/containerd.log")])
+    with node_of(tree) as node:
+        assert findings(preflight(node, capsys)) == tree[:5]
+
+
+def test_a_process_named_exe_counts_only_as_the_child_of_k3s(capsys):
+    tree = VARIANTS["k3s with its folders moved"]
+    with node_of(tree) as node:
+        node.write("proc/7/comm", "exe\n")
+        assert findings(preflight(node, capsys)) == tree[:5]
 
 
 def test_a_moved_root_is_remembered_while_kubelet_is_stopped(capsys):

@@ -10,7 +10,7 @@ import re
 from typing import NamedTuple
 
 from ..base.paths import NodePaths
-from .host.process import Process, find_process
+from .host.process import Process, processes_named
 
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"
 
@@ -93,7 +93,12 @@ PLATFORMS = (K3S, RKE2, K0S, MICROK8S, EKS, GENERIC)
 
 def find_kubelet_process(paths: NodePaths) -> Process | None:
     """Kubelet, or the process that has it inside."""
-    return find_process(paths, ("kubelet", *K3S.programs, *MICROK8S.programs))
+    named = processes_named(paths, ("kubelet", *K3S.programs, *MICROK8S.programs))
+    found = next((one for one in named if one.is_the_nodes_own), None)
+    if found and found.name in K3S.programs:
+        # With --log, k3s only copies the output of a child, which does the work.
+        return next((one for one in processes_named(paths, ["exe"]) if one.parent == found), found)
+    return found
 
 
 def find_platform(paths: NodePaths) -> Platform:
@@ -103,12 +108,22 @@ def find_platform(paths: NodePaths) -> Platform:
 def platform_of(paths: NodePaths, kubelet: Process | None) -> Platform:
     """What runs beats what is on disk, which can be left over from another distribution."""
     if kubelet:
-        names = {kubelet.name, kubelet.parent.name}
+        names = {kubelet.program, kubelet.parent.program}
         for platform in PLATFORMS:
             if names.intersection(platform.programs):
-                # Both unpack their programs below their data folder.
-                moved = platform.data_dir and re.fullmatch(r"(.+)/data/[^/]+/bin/[^/]+", kubelet.binary)
-                return _rancher(platform.name, moved[1]) if moved else platform
+                return _with_its_data_dir(paths, platform, kubelet) if platform.data_dir else platform
     candidates = [platform for platform in PLATFORMS if not (kubelet and platform.programs)]
     installed = (one for one in candidates if any(os.path.exists(paths.at(mark)) for mark in one.marks))
     return next(installed, GENERIC)
+
+
+def _with_its_data_dir(paths: NodePaths, platform: Platform, kubelet: Process) -> Platform:
+    """k3s hides its arguments. A server works in its data folder, and every node logs containerd there."""
+    for path in sorted(kubelet.open_files()) if platform == K3S else ():
+        if found := re.fullmatch(r"(.+)/(server|agent/containerd/containerd\.log)", path):
+            moved = _rancher(platform.name, found[1])
+            if os.path.exists(paths.at(moved.kubeconfig)):
+                return moved
+    # Both unpack their programs there, though k3s prefers a copy that it finds in the default folder.
+    unpacked = re.fullmatch(r"(.+)/data/[^/]+/bin/[^/]+", kubelet.binary)
+    return _rancher(platform.name, unpacked[1]) if unpacked else platform

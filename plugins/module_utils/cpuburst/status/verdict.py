@@ -81,6 +81,8 @@ def _problems(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"There are pods on this node, but {facts['runtime']['error']}",
             "Start the runtime, or name its socket in burst_runtime_endpoint",
         )
+    if cause := facts["hidden"].get("runtime"):
+        yield "runtime_hidden", cause, "Bind-mount its folder elsewhere, and set burst_runtime_endpoint"
 
 
 def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, str]]:
@@ -97,6 +99,15 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"Kernel {kernel['upstream']} divides burst by 1000 whenever a quota is written",
             "The agent repairs that within 2 s and the timer within 30 s; a kernel update ends it",
         )
+    if kernel["sched_ext"]:
+        yield (
+            "sched_ext",
+            f"The sched_ext scheduler {kernel['sched_ext']} runs every task, and may ignore quota and burst",
+            "Unless it enforces cpu.max, nothing is throttled here; stop it or leave the node out",
+        )
+    for name, variable in (("kubelet_root", "burst_kubelet_root"), ("nri", "burst_nri_socket")):
+        if cause := facts["hidden"].get(name):
+            yield "path_hidden", cause, f"Bind-mount the folder elsewhere, and set {variable}"
     if facts["driver_mismatch"]:
         yield (
             "driver_mismatch",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ...base.files import list_dir, read_text
@@ -19,6 +19,11 @@ class Process(NamedTuple):
         return read_text(self.folder + "/comm")
 
     @property
+    def program(self) -> str:
+        """Its name, or its parent's if that has started itself again through /proc/self/exe."""
+        return self.parent.name if (name := self.name) == "exe" else name
+
+    @property
     def arguments(self) -> list[str]:
         return read_text(self.folder + "/cmdline").split("\0")
 
@@ -31,11 +36,15 @@ class Process(NamedTuple):
         found = re.search(r"^PPid:\s+([0-9]+)", read_text(self.folder + "/status"), re.M)
         return Process(f"{os.path.dirname(self.folder)}/{found[1] if found else 0}")
 
+    def open_files(self) -> set[str]:
+        """With its working directory."""
+        # Its descriptors are many, and are hidden from us whenever its binary is.
+        names = ["cwd", *(f"fd/{number}" for number in list_dir(self.folder + "/fd"))] if self.binary else []
+        return {_link(f"{self.folder}/{name}") for name in names}
+
     def socket_paths(self) -> list[str]:
         """The paths to which its Unix sockets were bound."""
-        # Its descriptors are many, and are hidden from us whenever its binary is.
-        numbers = list_dir(self.folder + "/fd") if self.binary else []
-        held = {_link(f"{self.folder}/fd/{number}") for number in numbers}
+        held = self.open_files()
         if not held:
             return []
         rows = (line.split(None, 7) for line in read_text(self.folder + "/net/unix").split("\n"))
@@ -50,10 +59,10 @@ class Process(NamedTuple):
         return not is_outsider and "kubepods" not in read_text(self.folder + "/cgroup")
 
 
-def find_process(paths: NodePaths, names: Collection[str]) -> Process | None:
+def processes_named(paths: NodePaths, names: Collection[str]) -> Iterator[Process]:
     proc = paths.at("/proc")
     processes = (Process(f"{proc}/{pid}") for pid in sorted(filter(str.isdigit, list_dir(proc)), key=int))
-    return next((one for one in processes if one.name in names and one.is_the_nodes_own), None)
+    return (one for one in processes if one.name in names)
 
 
 def _link(path: str) -> str:

@@ -35,7 +35,7 @@ def find_kubelet(paths: NodePaths) -> Kubelet | None:
     process = find_kubelet_process(paths)
     if process is None:
         return None
-    if process.name in K3S.programs:
+    if process.program in K3S.programs:
         return _inside_k3s(paths, process, platform_of(paths, process))
     arguments = _microk8s_arguments(paths) if process.name in MICROK8S.programs else process.arguments
     given = _configured(paths, arguments)
