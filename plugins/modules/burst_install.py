@@ -196,7 +196,7 @@ class Installation:
         files, paths, settings = self.files, self._paths, self._settings
         for path in CREDENTIAL_FILES:
             secret = credentials.get(path)
-            files.put(paths.at(path), secret and secret.encode(), 0o600, shown=False)
+            files.put(paths.at(path), secret.encode() if secret else None, 0o600, shown=False)
         old_folder = settings_or_defaults(paths).metrics_dir
         if old_folder and old_folder != settings.metrics_dir:
             self._pending.add(OLD_METRICS_DIR, old_folder)
