@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.policy.remarks import Remarks
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
 from .joining import PARTS, Joined, RuleOrigin, join
 from .notes import Locate, Note, Source, placed
 from .settings import as_the_role_takes_it, check_settings
@@ -37,17 +37,17 @@ class Checker:
         self._repeated: dict[str, list[Note]] = {}
 
     def check_host(self, host: str, variables: Variables, *, skip_unresolved: bool = False) -> HostCheck:
-        remarks, values = Remarks(strict=True, raises=False), {}
+        diagnostics, values = Diagnostics(strict=True, raises=False), {}
         for name in (name for name in self._names if name in variables.written):
             try:
                 value = node_name(host, variables) if name == "burst_node_name" else variables.get(name)
             except BadInput as error:
                 if name in PARTS or not skip_unresolved:
-                    remarks.refuse(error.place, error.cause)
+                    diagnostics.refuse(error.place, error.cause)
                 continue
-            with remarks.caught():
+            with diagnostics.caught():
                 values[name] = value if name in PARTS else as_the_role_takes_it(name, value)
-        mistakes, warnings = placed("invalid", remarks.mistakes, variables.locate), list[Note]()
+        mistakes, warnings = placed("invalid", diagnostics.mistakes, variables.locate), list[Note]()
         for unknown in unknown_names(variables.written):
             hint = f"; did you mean {unknown.meant}?" if unknown.meant else ""
             cause = f"is no variable of this collection{hint}"
@@ -58,7 +58,7 @@ class Checker:
                 self._repeated[group] = list(repeated_definitions(self._loader, variables.inventories, group))
             warnings += self._repeated[group]
         # Without one of its parts, all that could be said of the policy is that the part is missing.
-        has_parts = all(each.place not in (*PARTS, "burst_policy_manage") for each in remarks.mistakes)
+        has_parts = all(each.place not in (*PARTS, "burst_policy_manage") for each in diagnostics.mistakes)
         check = self.check_values(values, variables.locate, variables.inventories, with_policy=has_parts)
         return check._replace(
             result="invalid" if mistakes else check.result,
@@ -77,8 +77,8 @@ class Checker:
         """Of variables that have the right types."""
         if values.get("burst_state") == "absent":
             return HostCheck("absent")
-        remarks, joined = Remarks(strict=True, raises=False), Joined([], [])
-        check_settings(values, remarks)
+        diagnostics, joined = Diagnostics(strict=True, raises=False), Joined([], [])
+        check_settings(values, diagnostics)
         if with_policy and values.get("burst_policy_manage", True):
             parts = {name: values.get(name) for name in PARTS}
             key = repr((parts, [locate(name) for name in parts]))
@@ -87,8 +87,8 @@ class Checker:
             joined = self._joined[key]
         if joined.lends and not values.get("burst_agent_enabled", True):
             cause = "a max_quota or startup_quota over 100% needs the agent, and burst_agent_enabled is false"
-            remarks.refuse("burst_policy", cause)
-        mistakes = placed("invalid", remarks.mistakes, locate) + joined.mistakes
+            diagnostics.refuse("burst_policy", cause)
+        mistakes = placed("invalid", diagnostics.mistakes, locate) + joined.mistakes
         result = "invalid" if mistakes else "valid" if joined.text else "unmanaged"
         mode = values.get("burst_mode", "enforce")
         return HostCheck(result, mode, joined.text, joined.origins, mistakes, joined.warnings)

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.text import quoted
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, placed_items
 from ...module_utils.cpuburst.policy.parse import check_policy
-from ...module_utils.cpuburst.policy.remarks import Remark, Remarks, placed_items
 from ..policy_document import below_variable, policy_document, policy_text
 from .notes import Locate, Note, Source, placed
 from .team_files import read_team_file, team_paths
@@ -54,18 +54,18 @@ class _Entry(NamedTuple):
 
 def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = ()) -> Joined:
     """`parts` has the values of PARTS, and `inventories` the files and folders given with -i."""
-    remarks, in_files = Remarks(strict=True, raises=False), list[Note]()
-    teams = {} if parts.get("burst_teams") is None else parse_teams(parts["burst_teams"], remarks)
+    diagnostics, in_files = Diagnostics(strict=True, raises=False), list[Note]()
+    teams = {} if parts.get("burst_teams") is None else parse_teams(parts["burst_teams"], diagnostics)
     of_teams, document = list[_Entry](), {"rules": list[Any]()}
-    with remarks.caught():
+    with diagnostics.caught():
         of_teams += _team_entries(teams, parts.get("burst_teams_dir"), inventories, in_files)
-    entries = _extra_entries(parts.get("burst_extra_rules"), locate, remarks)
-    known = len(remarks.mistakes)
-    with remarks.caught():
+    entries = _extra_entries(parts.get("burst_extra_rules"), locate, diagnostics)
+    known = len(diagnostics.mistakes)
+    with diagnostics.caught():
         document = policy_document(parts.get("burst_policy"))
     own = document.get("rules", []) if isinstance(document, dict) else None
-    if isinstance(own, list) and len(remarks.mistakes) == known:
-        entries += _with_teams(own, of_teams, bool(teams), locate, remarks)
+    if isinstance(own, list) and len(diagnostics.mistakes) == known:
+        entries += _with_teams(own, of_teams, bool(teams), locate, diagnostics)
     else:
         entries += of_teams
     if isinstance(own, list) and (own or entries):
@@ -73,7 +73,7 @@ def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = 
         document["rules"] = [_keeping_its_name(entry, index) for index, entry in enumerate(entries)]
 
     checked = check_policy(document)
-    mistakes = placed("invalid", remarks.mistakes, locate) + in_files
+    mistakes = placed("invalid", diagnostics.mistakes, locate) + in_files
     mistakes += [_traced("invalid", each, entries, locate) for each in checked.mistakes]
     if mistakes or not checked.policy:
         return Joined(sorted(mistakes, key=lambda note: (note.source.file or "", note.source.line or 0)), [])
@@ -81,7 +81,7 @@ def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = 
         text = policy_text(document)
     except BadInput as error:
         return Joined([Note("invalid", error.place, error.cause, locate(error.place))], [])
-    warnings = placed("no_effect", remarks.warnings, locate)
+    warnings = placed("no_effect", diagnostics.warnings, locate)
     warnings += [_traced("no_effect", each, entries, locate) for each in checked.warnings]
     if checked.policy.annotations:
         warnings += placed("over_grant", ways_around(teams, checked.policy.annotations), locate)
@@ -92,10 +92,10 @@ def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = 
     return Joined([], warnings, text, origins, checked.policy.scales)
 
 
-def _extra_entries(rules: object, locate: Locate, remarks: Remarks) -> list[_Entry]:
+def _extra_entries(rules: object, locate: Locate, diagnostics: Diagnostics) -> list[_Entry]:
     if not isinstance(rules, list):
         if rules is not None:
-            remarks.refuse("burst_extra_rules", f"must be a list of rules, not {quoted(rules)}")
+            diagnostics.refuse("burst_extra_rules", f"must be a list of rules, not {quoted(rules)}")
         return []
     return [_Entry(rule, place, locate) for place, rule in placed_items(rules, "burst_extra_rules")]
 
@@ -121,7 +121,7 @@ def _team_entries(
 
 
 def _with_teams(
-    rules: list[Any], of_teams: list[_Entry], has_teams: bool, locate: Locate, remarks: Remarks
+    rules: list[Any], of_teams: list[_Entry], has_teams: bool, locate: Locate, diagnostics: Diagnostics
 ) -> list[_Entry]:
     entries, included = [], False
     for place, rule in placed_items(rules, "burst_policy.rules"):
@@ -129,15 +129,17 @@ def _with_teams(
             entries.append(_Entry(rule, place, locate))
             continue
         if rule != {"include": "teams"}:
-            remarks.refuse(f"{place}.include", "write `include: teams`, with no other key beside it")
+            diagnostics.refuse(f"{place}.include", "write `include: teams`, with no other key beside it")
         elif included:
-            remarks.refuse(f"{place}.include", "the teams' rules are already included above")
+            diagnostics.refuse(f"{place}.include", "the teams' rules are already included above")
         elif not has_teams:
-            remarks.warn(f"{place}.include", "includes nothing, as burst_teams names no team")
+            diagnostics.warn(f"{place}.include", "includes nothing, as burst_teams names no team")
         entries += [] if included else of_teams
         included = True
     if has_teams and not included:
-        remarks.refuse("burst_policy.rules", "lacks `- include: teams`, which says where the teams' rules go")
+        diagnostics.refuse(
+            "burst_policy.rules", "lacks `- include: teams`, which says where the teams' rules go"
+        )
     return entries if included else entries + of_teams
 
 
@@ -151,13 +153,13 @@ def _keeping_its_name(entry: _Entry, index: int) -> Any:
     return named
 
 
-def _traced(code: str, remark: Remark, entries: Sequence[_Entry], locate: Locate) -> Note:
+def _traced(code: str, diagnostic: Diagnostic, entries: Sequence[_Entry], locate: Locate) -> Note:
     """From its place in the joined policy to the one where it was written."""
-    found = re.match(r"rules\[(\d+)\]", remark.place)
+    found = re.match(r"rules\[(\d+)\]", diagnostic.place)
     if not found or int(found[1]) >= len(entries):
-        place = below_variable(remark.place)
-        return Note(code, place, remark.cause, locate(place))
-    index, rest, cause = int(found[1]), remark.place[found.end() :], remark.cause
+        place = below_variable(diagnostic.place)
+        return Note(code, place, diagnostic.cause, locate(place))
+    index, rest, cause = int(found[1]), diagnostic.place[found.end() :], diagnostic.cause
     entry = entries[index]
     namesakes = [other for other in entries[:index] if other.name == entry.name]
     if rest == ".name" and entry.name and namesakes:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Union
 
 from ...module_utils.cpuburst.base.text import printable
-from ...module_utils.cpuburst.policy.remarks import Remark
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostic
 
 
 class Source(NamedTuple):
@@ -73,5 +73,5 @@ def _first_step(children: Children, place: str) -> tuple[object, object, str] | 
     return (*children[key], place[len(key) :]) if (key := max(keys, key=len, default="")) else None
 
 
-def placed(code: str, remarks: Iterable[Remark], locate: Locate) -> list[Note]:
-    return [Note(code, each.place, each.cause, locate(each.place), each.rule) for each in remarks]
+def placed(code: str, diagnostics: Iterable[Diagnostic], locate: Locate) -> list[Note]:
+    return [Note(code, each.place, each.cause, locate(each.place), each.rule) for each in diagnostics]

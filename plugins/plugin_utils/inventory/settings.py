@@ -13,8 +13,8 @@ from ...action.containerd_nri import MIN_RESTART_TIMEOUT
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.node.runtime.discovery import socket_of
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
 from ...module_utils.cpuburst.policy.parse import load_policy
-from ...module_utils.cpuburst.policy.remarks import Remarks
 from ...module_utils.cpuburst.policy.values import suggestion
 from ...module_utils.provision.kubeconfig_choice import kubeconfig_choice
 from ...module_utils.provision.units import PLAIN_PATH
@@ -38,14 +38,14 @@ def as_the_role_takes_it(name: str, value: object) -> Any:
     raise BadInput(name, f"must be {_KINDS.get(option['type'], 'text')}, not {quoted(value)}")
 
 
-def check_settings(values: Mapping[str, Any], remarks: Remarks) -> None:
+def check_settings(values: Mapping[str, Any], diagnostics: Diagnostics) -> None:
     """What the argument specs cannot say, and the modules would refuse later. Any variable can be missing."""
     for name, value in values.items():
         try:
             _check(name, value)
         except BadInput as error:
-            remarks.refuse(name, str(error) if name == "burst_preflight_policy" else error.cause)
-    with remarks.caught():
+            diagnostics.refuse(name, str(error) if name == "burst_preflight_policy" else error.cause)
+    with diagnostics.caught():
         if kubeconfig_choice(values.get("burst_kubeconfig")) and not values.get("burst_agent_enabled", True):
             raise BadInput(
                 "burst_kubeconfig", "only the agent can watch pods, and burst_agent_enabled is false"

@@ -12,8 +12,8 @@ import yaml
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.files import read_input
 from ...module_utils.cpuburst.base.text import quoted
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
 from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES
-from ...module_utils.cpuburst.policy.remarks import Remarks
 from ...module_utils.cpuburst.policy.values import suggestion
 from ..yaml_text import yaml_document, yaml_errors
 from .notes import Children, Locate, Note, Source, placed, short_path, source_within
@@ -74,7 +74,7 @@ def _entries(folder: str, inventories: Iterable[str]) -> list[Path]:
 
 
 def read_team_file(path: Path, mistakes: list[Note]) -> TeamFile:
-    name, remarks = short_path(str(path)), Remarks(strict=True, raises=False)
+    name, diagnostics = short_path(str(path)), Diagnostics(strict=True, raises=False)
     try:
         # A link could bring any of the controller's files into the messages.
         if path.is_symlink() or not path.is_file():
@@ -96,13 +96,13 @@ def read_team_file(path: Path, mistakes: list[Note]) -> TeamFile:
         return source_within(roots[0] if roots else None, place, lambda node: _source(name, node), _children)
 
     rules: object = []
-    with remarks.caught():
+    with diagnostics.caught():
         # What is left when the last rule is put into a comment.
-        if (rules := remarks.fields(document, "", ("rules",)).get("rules")) is None:
+        if (rules := diagnostics.fields(document, "", ("rules",)).get("rules")) is None:
             rules = []
         if not isinstance(rules, list):
             raise BadInput("rules", f"must be a list, not {quoted(rules)}")
-    mistakes += placed("team_file", remarks.mistakes, locate)
+    mistakes += placed("team_file", diagnostics.mistakes, locate)
     return TeamFile(rules if isinstance(rules, list) else [], locate)
 
 

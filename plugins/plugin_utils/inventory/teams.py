@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.policy import values
-from ...module_utils.cpuburst.policy.globs import NAMESPACE, Globs, parse_globs
-from ...module_utils.cpuburst.policy.remarks import Remark, Remarks, below, placed_items
-from ...module_utils.cpuburst.policy.schema import AnnotationScope, Terms
+from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, below, placed_items
+from ...module_utils.cpuburst.policy.matching import NAMESPACE, Globs, parse_globs
+from ...module_utils.cpuburst.policy.schema import AnnotationScope, LendingPolicy
 from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, Quota
 from .overlap import common_name, is_glob
 
@@ -34,38 +34,38 @@ class Team(NamedTuple):
     max_priority: str = "normal"
 
 
-def parse_teams(value: object, remarks: Remarks) -> dict[str, Team | None]:
+def parse_teams(value: object, diagnostics: Diagnostics) -> dict[str, Team | None]:
     """None for a team whose entry has a mistake."""
     if not isinstance(value, dict):
-        remarks.refuse(
+        diagnostics.refuse(
             "burst_teams", f"must be a map from each team's name to its grant, not {quoted(value)}"
         )
         return {}
     teams: dict[str, Team | None] = {}
     for name, entry in value.items():
-        place, team, known = below("burst_teams", name), None, len(remarks.mistakes)
+        place, team, known = below("burst_teams", name), None, len(diagnostics.mistakes)
         # No slash, so that no team can name a rule as if it were another's.
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z0-9][-\w.]{0,62}", name, re.ASCII):
-            remarks.refuse(place, "a team's name is text of up to 63 letters, digits, '-', '_' and '.'")
-        with remarks.caught():
-            team = _team(entry, place, remarks)
-        teams[str(name)] = team if len(remarks.mistakes) == known else None
+            diagnostics.refuse(place, "a team's name is text of up to 63 letters, digits, '-', '_' and '.'")
+        with diagnostics.caught():
+            team = _team(entry, place, diagnostics)
+        teams[str(name)] = team if len(diagnostics.mistakes) == known else None
     valid = [(name, team) for name, team in teams.items() if team]
     for (first, ours), (second, theirs) in itertools.combinations(valid, 2):
         if shared := _shared(ours.namespaces, theirs.namespaces):
             cause = f"the namespace {quoted(shared)} would belong to {first} too; give each to one team"
-            remarks.refuse(f"burst_teams.{second}.namespaces", cause)
+            diagnostics.refuse(f"burst_teams.{second}.namespaces", cause)
     return teams
 
 
-def _team(entry: object, place: str, remarks: Remarks) -> Team:
-    fields, caps = remarks.fields(entry, place, ("namespaces", *_CAPS)), {}
+def _team(entry: object, place: str, diagnostics: Diagnostics) -> Team:
+    fields, caps = diagnostics.fields(entry, place, ("namespaces", *_CAPS)), {}
     for key in (key for key in _CAPS if key in fields):
-        with remarks.caught():
+        with diagnostics.caught():
             caps[key] = _CAPS[key](fields[key], f"{place}.{key}")
     if not fields.get("namespaces"):
         raise BadInput(f"{place}.namespaces", "is missing or empty; name the namespaces that the team owns")
-    return Team(parse_globs(fields["namespaces"], f"{place}.namespaces", NAMESPACE, remarks), **caps)
+    return Team(parse_globs(fields["namespaces"], f"{place}.namespaces", NAMESPACE, diagnostics), **caps)
 
 
 def _shared(ours: Globs, theirs: Globs) -> str | None:
@@ -81,7 +81,7 @@ def _shared(ours: Globs, theirs: Globs) -> str | None:
 
 def confined(rule: Mapping[str, Any], team: Team) -> dict[str, Any]:
     """The rule, with the grant in place of each default that would exceed it."""
-    filled, match, usual = dict(rule), rule.get("match"), Terms()
+    filled, match, usual = dict(rule), rule.get("match"), LendingPolicy()
     if isinstance(match, str) and match.strip().lower() == "all":
         filled["match"] = {"namespaces": list(team.namespaces.patterns)}
     elif isinstance(match, dict) and match:
@@ -94,14 +94,14 @@ def confined(rule: Mapping[str, Any], team: Team) -> dict[str, Any]:
     return filled
 
 
-def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Remark]:
+def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Diagnostic]:
     """Where the rule asks for more than the grant. A value that cannot be read is the parser's to report."""
     match = rule.get("match")
     written = match.get("namespaces") if isinstance(match, dict) else None
     for place, pattern in placed_items(written, "match.namespaces"):
         if isinstance(pattern, str) and pattern.strip() and not _is_granted(pattern.strip(), team.namespaces):
             granted = ", ".join(team.namespaces.patterns)
-            yield Remark(
+            yield Diagnostic(
                 place,
                 f"{quoted(pattern)} is neither a namespace of the team nor one of its globs ({granted})",
             )
@@ -113,17 +113,17 @@ def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Remark]:
                     fault = f"is over the team's {cap} of {most} for some limits; write it in the same unit"
                 else:
                     fault = f"is over the team's {cap} of {most}"
-                yield Remark(key, f"{asked} {fault}")
+                yield Diagnostic(key, f"{asked} {fault}")
     with contextlib.suppress(BadInput):
         if (seconds := values.parse_startup_time(rule.get("startup_time"), "")) > team.max_startup_time:
             cause = f"{seconds:g}s is over the team's max_startup_time of {team.max_startup_time:g}s"
-            yield Remark("startup_time", cause)
+            yield Diagnostic("startup_time", cause)
     with contextlib.suppress(BadInput):
         if _is_over(priority := values.parse_priority(rule.get("priority"), ""), team.max_priority):
-            yield Remark("priority", f"{priority} is over the team's max_priority of {team.max_priority}")
+            yield Diagnostic("priority", f"{priority} is over the team's max_priority of {team.max_priority}")
 
 
-def ways_around(teams: Mapping[str, Team | None], scope: AnnotationScope) -> Iterator[Remark]:
+def ways_around(teams: Mapping[str, Team | None], scope: AnnotationScope) -> Iterator[Diagnostic]:
     """A team writes its own pods' annotations, and those are held to the policy's caps alone."""
     for key, most in (("max_quota", scope.caps.max_quota), ("max_startup_quota", scope.caps.startup_quota)):
         names = [
@@ -133,7 +133,7 @@ def ways_around(teams: Mapping[str, Team | None], scope: AnnotationScope) -> Ite
         ]
         if names:
             cause = f"lets pods ask for {most}, which is over the {key} in burst_teams of {', '.join(names)}"
-            yield Remark(f"burst_policy.annotations.{key}", cause)
+            yield Diagnostic(f"burst_policy.annotations.{key}", cause)
 
 
 def _is_granted(pattern: str, granted: Globs) -> bool:

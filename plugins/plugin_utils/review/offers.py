@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ...module_utils.cpuburst.policy.decide import Decision
 from ...module_utils.cpuburst.policy.schema import Terms
 from ...module_utils.cpuburst.policy.values import NO_BURST, THE_LIMIT, Quota
@@ -9,19 +11,19 @@ from ...module_utils.cpuburst.policy.values import NO_BURST, THE_LIMIT, Quota
 
 def offer(terms: Terms) -> dict[str, str]:
     """By the keys of a rule. Those that have no effect are left out."""
-    burst = terms.burst
+    burst, lending = terms.burst, terms.lending
     words = {
         "burst": f"{burst.percent:g}%" if burst.time_us is None else f"{burst.time_us / 1000:g}ms",
         "max_quota": str(terms.max_quota),
         "startup_quota": str(terms.startup_quota),
     }
     if terms.max_quota.lends:
-        words["quota_budget"] = f"{terms.budget_s:g}s" if terms.budget_s else "unlimited"
-        words["lend_by"] = terms.lend_by
+        words["quota_budget"] = f"{lending.budget_s:g}s" if lending.budget_s else "unlimited"
+        words["lend_by"] = lending.lend_by
     if terms.startup_quota.lends:
-        words["startup_time"] = f"{terms.startup_s:g}s"
+        words["startup_time"] = f"{lending.startup_s:g}s"
     if terms.lends:
-        words["priority"] = terms.priority
+        words["priority"] = lending.priority
     return words
 
 
@@ -36,15 +38,14 @@ def terms_of(decision: Decision, by_rule: Terms | None) -> Terms:
     if not decision.granted:
         return Terms(NO_BURST)
     if by_rule is None or decision.annotation:
-        quotas = Quota(decision.max_quota_percent), Quota(decision.startup_quota_percent)
+        quotas = Quota(decision.lending.max_quota_percent), Quota(decision.lending.startup_quota_percent)
     else:
         quotas = (
             by_rule.max_quota if decision.max_quota_us else THE_LIMIT,
             by_rule.startup_quota if decision.startup_quota_us else THE_LIMIT,
         )
-    return Terms(
-        decision.burst, *quotas, decision.budget_s, decision.startup_s, decision.lend_by, decision.priority
-    )
+    lending = replace(decision.lending, max_quota_percent=100, startup_quota_percent=100)
+    return Terms(decision.burst, *quotas, lending)
 
 
 def extra_cpus(decision: Decision) -> float:

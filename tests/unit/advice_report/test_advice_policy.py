@@ -75,7 +75,7 @@ def test_replicas_are_grouped_across_nodes_and_the_neediest_decides():
     web, etcd = run["workloads"]
     assert (web["replicas"], web["node"], web["verdicts"]) == (2, "b", {"burst": 1, "scaling": 1})
     assert (etcd["kind"], etcd["name"], etcd["replicas"]) == ("StaticPod", "etcd", 2)
-    assert decision(policy_of(run), one, labels).max_quota_percent == web["max_quota_percent"] > 100
+    assert decision(policy_of(run), one, labels).lending.max_quota_percent == web["max_quota_percent"] > 100
 
 
 def test_what_gets_no_rule_is_explained():
@@ -125,25 +125,30 @@ def test_a_rule_has_all_the_keys_that_its_replicas_need():
     start = {"verdict": "startup", "reason": "slow_start", "startup_quota_percent": 400, "startup_s": 90}
     run = run_of(row(one, "scaling", labels, **lending), row(two, "calm", labels, **start))
     given = decision(policy_of(run), one, labels)
-    assert (given.max_quota_percent, given.lend_by, given.priority, given.budget_s) == (
+    assert (
+        given.lending.max_quota_percent,
+        given.lending.lend_by,
+        given.lending.priority,
+        given.lending.budget_s,
+    ) == (
         900,
         "top-up",
         "high",
         0.5,
     )
-    assert (given.startup_quota_percent, given.startup_s) == (400, 90)
+    assert (given.lending.startup_quota_percent, given.lending.startup_s) == (400, 90)
     assert not policy_of(run).warnings
 
 
 def test_a_boost_is_kept_for_a_container_that_needs_nothing_else():
     run = run_of(row("web", "idle", startup_quota_percent=400, startup_s=20))
-    assert decision(policy_of(run), "web", {}).startup_s == 20
+    assert decision(policy_of(run), "web", {}).lending.startup_s == 20
     assert "Kept: it has a start-up boost" in run["policy_yaml"]
 
 
 def test_a_refused_loan_is_left_to_the_reader():
     run = run_of(row("web", "scaling", reason="cap", refused="cap", max_quota_percent=300))
-    assert decision(policy_of(run), "web", {}).max_quota_percent == 300
+    assert decision(policy_of(run), "web", {}).lending.max_quota_percent == 300
     assert "#   shop/Pod/web/app: raise its namespace's cap" in run["policy_yaml"]
 
 

@@ -79,7 +79,7 @@ def test_what_an_annotation_makes_of_a_rule(annotations, expected):
 def test_numbers_may_be_strings_or_numbers(spell):
     figures = {"cpu_burst_percent": 40, "cfs_quota_burst_percent": 250, "cfs_quota_burst_period_seconds": 9}
     found = decided({KATALYST: {"cpu_burst_policy": "auto", **{k: spell(v) for k, v in figures.items()}}})
-    assert (percents(found), found.budget_s, found.reason) == ((40, 250), 9, "annotation")
+    assert (percents(found), found.lending.budget_s, found.reason) == ((40, 250), 9, "annotation")
 
 
 def test_figures_alone_switch_nothing_on():
@@ -100,13 +100,13 @@ def test_precedence():
 
 def test_a_weaker_annotation_fills_in_what_a_stronger_one_leaves_open():
     found = decided({MAX_QUOTA: "200%", KOORDINATOR: {"policy": "auto", "cfsQuotaBurstPeriodSeconds": 5}})
-    assert (percents(found), found.budget_s) == ((100, 200), 5)
+    assert (percents(found), found.lending.budget_s) == ((100, 200), 5)
 
 
 @pytest.mark.parametrize(("asked", "budget_s"), [(10, 10), (600, 60), (-1, 60)])
 def test_a_pod_can_shorten_its_rules_budget_but_not_escape_it(asked, budget_s):
     annotation = {KOORDINATOR: {"policy": "auto", "cfsQuotaBurstPeriodSeconds": asked}}
-    assert decided(annotation, RULE | {"quota_budget": "60s"}).budget_s == budget_s
+    assert decided(annotation, RULE | {"quota_budget": "60s"}).lending.budget_s == budget_s
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,7 @@ MATCHES = st.fixed_dictionaries(
     NAMES,
     st.dictionaries(st.sampled_from("xy"), st.sampled_from("123")),
 )
-def test_the_index_finds_what_trying_every_rule_finds(matches, namespace, name, labels):
+def test_the_shortcuts_find_what_trying_every_rule_finds(matches, namespace, name, labels):
     policy = parse_policy({"rules": [{"match": match or "all"} for match in matches]})
     tried = pod(name, namespace, labels, containers=[Container("ab"), Container("b")])
     expected = [

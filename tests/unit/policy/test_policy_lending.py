@@ -17,7 +17,12 @@ def limited(limit_us, period_us=100_000, **fields):
 
 def test_the_defaults():
     found = decision(one_rule())
-    assert (found.lend_by, found.priority, found.startup_quota_percent, found.startup_s) == (
+    assert (
+        found.lending.lend_by,
+        found.lending.priority,
+        found.lending.startup_quota_percent,
+        found.lending.startup_s,
+    ) == (
         "raise",
         "normal",
         100,
@@ -30,7 +35,12 @@ def test_a_rule_with_every_key():
         max_quota="300%", lend_by="Top-Up", priority=" HIGH", startup_quota="400%", startup_time="1.5m"
     )
     found = decision(document)
-    assert (found.lend_by, found.priority, found.startup_quota_us, found.startup_s) == (
+    assert (
+        found.lending.lend_by,
+        found.lending.priority,
+        found.startup_quota_us,
+        found.lending.startup_s,
+    ) == (
         "top-up",
         "high",
         400_000,
@@ -79,7 +89,11 @@ def test_a_start_up_boost_without_burst(containers, reason):
 def test_nothing_is_lent_on_a_limit_that_the_runtime_did_not_give():
     document = one_rule(max_quota="300%", startup_quota="400%")
     found = decision(document, containers=limited(50_000, limit_from_runtime=False))
-    assert (found.granted, found.max_quota_percent, found.startup_quota_percent) == (True, 100, 100)
+    assert (found.granted, found.lending.max_quota_percent, found.lending.startup_quota_percent) == (
+        True,
+        100,
+        100,
+    )
 
 
 @pytest.mark.parametrize(
@@ -106,7 +120,7 @@ def test_nothing_is_lent_on_a_limit_that_the_runtime_did_not_give():
 def test_annotations(annotations, rule, caps, expected):
     document = one_rule(**rule) | {"annotations": {"namespaces": "*", **caps}}
     found = decision(document, annotations=annotations, containers=limited(50_000))
-    assert (found.max_quota_percent, found.startup_quota_percent, found.clamped) == expected
+    assert (found.lending.max_quota_percent, found.lending.startup_quota_percent, found.clamped) == expected
 
 
 @pytest.mark.parametrize("containers", [limited(None), limited(50_000, limit_from_runtime=False)])
@@ -192,7 +206,11 @@ def test_a_rules_keys_govern_what_annotations_switch_on():
     document = one_rule(startup_time="9s", priority="low")
     document["annotations"] = {"namespaces": "*", "max_startup_quota": "200%"}
     found = decision(document, annotations={STARTUP: "200%"})
-    assert (found.startup_s, found.priority, parse_policy(document).warnings) == (9, "low", ())
+    assert (found.lending.startup_s, found.lending.priority, parse_policy(document).warnings) == (
+        9,
+        "low",
+        (),
+    )
 
 
 @pytest.mark.parametrize(

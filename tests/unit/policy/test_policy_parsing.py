@@ -34,7 +34,9 @@ def test_a_version_1_file_keeps_its_meaning():
         pod(namespace="infra-dns"),
         pod(namespace="team-a", annotations={"cpuburst/burst": "100%", "cpuburst/max-quota": "900%"}),
     ]
-    assert [(d.rule, d.burst_us, d.max_quota_us, d.budget_s) for p in pods for d in decide(policy, p)] == [
+    assert [
+        (d.rule, d.burst_us, d.max_quota_us, d.lending.budget_s) for p in pods for d in decide(policy, p)
+    ] == [
         ("mesh-sidecars", 0, None, None),
         ("gateway", 100_000, 300_000, 60),
         ("by-map", 40_000, None, None),
@@ -76,7 +78,7 @@ def test_burst_values(written, burst_us):
     ("written", "seconds"), [("500ms", 0.5), ("60s", 60), ("5 m", 300), ("1H", 3600), ("Unlimited", None)]
 )
 def test_budget_values(written, seconds):
-    assert decision(one_rule(max_quota="200%", quota_budget=written)).budget_s == seconds
+    assert decision(one_rule(max_quota="200%", quota_budget=written)).lending.budget_s == seconds
 
 
 @pytest.mark.parametrize(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..base.errors import BadInput
 from ..base.units import DEFAULT_PERIOD_US
 from .annotations import Request, container_requests, pod_requests
 from .pods import Container, Pod
-from .schema import Policy, Terms
+from .schema import LendingPolicy, Policy, Terms
 from .values import NO_BURST, Burst, Quota, share
 
 # Reasons of containers that get something; every other reason says why one does not.
@@ -34,14 +35,33 @@ class Decision(NamedTuple):
     rule: str | None = None
     annotation: str | None = None
     burst: Burst = NO_BURST
-    max_quota_percent: float = 100
-    budget_s: float | None = None
+    lending: LendingPolicy = LendingPolicy()
     clamped: bool = False
     annotation_error: str | None = None
-    lend_by: str = "raise"
-    priority: str = "normal"
-    startup_quota_percent: float = 100
-    startup_s: float = 60
+
+    @property
+    def max_quota_percent(self) -> float:
+        return self.lending.max_quota_percent
+
+    @property
+    def budget_s(self) -> float | None:
+        return self.lending.budget_s
+
+    @property
+    def lend_by(self) -> str:
+        return self.lending.lend_by
+
+    @property
+    def priority(self) -> str:
+        return self.lending.priority
+
+    @property
+    def startup_quota_percent(self) -> float:
+        return self.lending.startup_quota_percent
+
+    @property
+    def startup_s(self) -> float:
+        return self.lending.startup_s
 
     @property
     def granted(self) -> bool:
@@ -55,11 +75,11 @@ class Decision(NamedTuple):
 
     @property
     def max_quota_us(self) -> int | None:
-        return self._over_limit_us(self.max_quota_percent)
+        return self._over_limit_us(self.lending.max_quota_percent)
 
     @property
     def startup_quota_us(self) -> int | None:
-        return self._over_limit_us(self.startup_quota_percent)
+        return self._over_limit_us(self.lending.startup_quota_percent)
 
     def _over_limit_us(self, percent: float) -> int | None:
         return share(self.container.limit_us or 0, percent) if self.granted and percent > 100 else None
@@ -83,7 +103,7 @@ def decide(policy: Policy, pod: Pod) -> list[Decision]:
 
     decisions = []
     for container, rules in zip(pod.containers, policy.rules.matching(pod)):
-        rule = next(rules, None)
+        rule = rules[0] if rules else None
         terms = rule.terms if rule else _NOTHING
         decision = Decision(
             container,
@@ -128,7 +148,8 @@ def _by_annotations(
         clamped |= _is_less(terms.startup_quota, for_startup.startup_quota, container)
     if for_budget and for_budget.budget_s:
         # A pod may shorten the budget of its rule, but not escape it.
-        terms = terms._replace(budget_s=min(for_budget.budget_s, by_rule.budget_s or math.inf))
+        budget_s = min(for_budget.budget_s, by_rule.lending.budget_s or math.inf)
+        terms = terms._replace(lending=replace(terms.lending, budget_s=budget_s))
     return decision._replace(reason="annotation", annotation=deciding.source, clamped=clamped), terms
 
 
@@ -149,20 +170,19 @@ def _as_far_as_possible(decision: Decision, terms: Terms) -> Decision:
     container = decision.container
     if not decision.granted:
         return decision
-    decision = decision._replace(
-        burst=terms.burst,
-        max_quota_percent=_percent(terms.max_quota, container),
-        budget_s=terms.budget_s,
-        lend_by=terms.lend_by,
-        priority=terms.priority,
-        startup_quota_percent=_percent(terms.startup_quota, container),
-        startup_s=terms.startup_s,
-    )
+    lending = terms.lending
+    if terms.lends:
+        lending = replace(
+            lending,
+            max_quota_percent=_percent(terms.max_quota, container),
+            startup_quota_percent=_percent(terms.startup_quota, container),
+        )
+    decision = decision._replace(burst=terms.burst, lending=lending)
     if terms.burst.is_zero and not terms.lends:
         return decision._replace(reason="opted_out")
     if container.obstacle or not container.limit_us:
         return decision._replace(reason=container.obstacle or "no_limit", clamped=False)
-    if terms.burst.is_zero and decision.max_quota_percent == decision.startup_quota_percent == 100:
+    if terms.burst.is_zero and not lending.lends:
         # With a known limit, the CPUs that it was given are no more than that limit.
         return decision._replace(reason="opted_out" if container.limit_from_runtime else "limit_unknown")
     over_limit = terms.burst.asked_us(container.limit_us) > container.limit_us and not decision.annotation

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple
 
 from ..base.errors import BadInput
 from ..base.files import MIB, decode_json
 from ..base.text import quoted
 from . import values
-from .globs import CONTAINER, NAMESPACE, POD, Globs, parse_globs
-from .lint import policy_warnings
-from .matching import Match
-from .pods import QOS_CLASSES
-from .remarks import JsonObject, Remark, Remarks, below, placed_items
-from .schema import AnnotationScope, NamespaceCap, Policy, Rule, Rules, Terms
-from .selector import parse_selector
+from .diagnostics import Diagnostic, Diagnostics, JsonObject, below, placed_items
+from .matching import NAMESPACE, Globs, Match, parse_globs, parse_match
+from .schema import AnnotationScope, LendingPolicy, NamespaceCap, Policy, Rule, Rules, Terms
 
 MAX_POLICY_BYTES = MIB
 MAX_RULES = 1_000
@@ -25,10 +21,12 @@ _Readers = Mapping[str, tuple[str, Callable[[object, str], object]]]
 _RULE_TERMS: _Readers = {
     "burst": ("burst", values.parse_burst),
     "max_quota": ("max_quota", values.parse_quota),
+    "startup_quota": ("startup_quota", values.parse_quota),
+}
+_RULE_LENDING: _Readers = {
     "quota_budget": ("budget_s", values.parse_budget),
     "lend_by": ("lend_by", values.parse_lend_by),
     "priority": ("priority", values.parse_priority),
-    "startup_quota": ("startup_quota", values.parse_quota),
     "startup_time": ("startup_s", values.parse_startup_time),
 }
 _ANNOTATION_CAPS: _Readers = {
@@ -41,15 +39,13 @@ _NODE_SHARES: _Readers = {
     "node_ceiling": ("ceiling", values.parse_node_share),
 }
 _POLICY_KEYS = ("version", "rules", "exclude_namespaces", "annotations", *_NODE_SHARES, "namespace_caps")
-_NAME_KINDS = {"namespaces": NAMESPACE, "pods": POD, "containers": CONTAINER}
-_MATCH_KEYS = (*_NAME_KINDS, "labels", "qos")
 
 
 class Checked(NamedTuple):
     # None if there are mistakes.
     policy: Policy | None
-    mistakes: list[Remark]
-    warnings: list[Remark]
+    mistakes: list[Diagnostic]
+    warnings: list[Diagnostic]
 
 
 def check_policy(document: object) -> Checked:
@@ -63,10 +59,10 @@ def check_policy_file(data: bytes) -> Checked:
 
 
 def _to_the_end(read: Callable[[], object], *, strict: bool) -> Checked:
-    remarks, policy = Remarks(strict=strict, raises=False), None
-    with remarks.caught():
-        policy = _policy(read(), remarks)
-    return Checked(None if remarks.mistakes else policy, remarks.mistakes, remarks.warnings)
+    diagnostics, policy = Diagnostics(strict=strict, raises=False), None
+    with diagnostics.caught():
+        policy = _policy(read(), diagnostics)
+    return Checked(None if diagnostics.mistakes else policy, diagnostics.mistakes, diagnostics.warnings)
 
 
 def parse_policy(document: object) -> Policy:
@@ -80,11 +76,11 @@ def load_policy(data: bytes) -> Policy:
 
 
 def _up_to_the_first_mistake(document: object, *, strict: bool) -> Policy:
-    remarks = Remarks(strict=strict, raises=True)
+    diagnostics = Diagnostics(strict=strict, raises=True)
     try:
-        return _policy(document, remarks)
+        return _policy(document, diagnostics)
     except BadInput as error:
-        raise Remark(error.place, error.cause, remarks.rule).as_error() from None
+        raise Diagnostic(error.place, error.cause, diagnostics.rule).as_error() from None
 
 
 def decode_policy(data: bytes) -> object:
@@ -97,49 +93,51 @@ def refuse_oversize(data: bytes) -> None:
         raise BadInput("", f"is larger than the limit of {MAX_POLICY_BYTES // MIB} MiB")
 
 
-def _policy(document: object, remarks: Remarks) -> Policy:
+def _policy(document: object, diagnostics: Diagnostics) -> Policy:
     """After a mistake, what this returns is of no use."""
     if isinstance(document, dict) and "burst_policy" in document:
         raise BadInput("burst_policy", "is the variable's name; the policy is what stands below it")
-    fields = remarks.fields(document, "", _POLICY_KEYS)
+    fields = diagnostics.fields(document, "", _POLICY_KEYS)
     version = fields.get("version", 1)
     if isinstance(version, bool) or version not in (1, "1"):
         raise BadInput("version", f"{quoted(version)} is unknown to this release, which reads version 1")
     if "rules" not in fields and "annotations" not in fields:
-        remarks.refuse("rules", "is missing; write `rules: []` to give no burst")
+        diagnostics.refuse("rules", "is missing; write `rules: []` to give no burst")
 
     rules, scope, caps = Rules(), None, []
-    with remarks.caught():
-        rules = _rules(fields.get("rules", []), remarks)
+    with diagnostics.caught():
+        rules = _rules(fields.get("rules", []), diagnostics)
     excluded = fields.get("exclude_namespaces", ["kube-system"])
     exclusions = (
-        Globs([]) if excluded == [] else parse_globs(excluded, "exclude_namespaces", NAMESPACE, remarks)
+        Globs([]) if excluded == [] else parse_globs(excluded, "exclude_namespaces", NAMESPACE, diagnostics)
     )
-    with remarks.caught():
-        scope = _annotation_scope(fields["annotations"], remarks) if "annotations" in fields else None
-    shares = _read(fields, "", _NODE_SHARES, remarks)
-    with remarks.caught():
-        caps = _namespace_caps(fields.get("namespace_caps", []), remarks)
+    with diagnostics.caught():
+        scope = _annotation_scope(fields["annotations"], diagnostics) if "annotations" in fields else None
+    shares = _read(fields, "", _NODE_SHARES, diagnostics)
+    with diagnostics.caught():
+        caps = _namespace_caps(fields.get("namespace_caps", []), diagnostics)
 
     threshold = shares.get("threshold", 50)
     policy = Policy(
         rules, exclusions, scope, threshold, shares.get("ceiling", max(90, threshold)), tuple(caps)
     )
-    if not remarks.mistakes:
-        remarks.warnings += policy_warnings(policy, fields)
-    return policy._replace(warnings=tuple(map(str, remarks.warnings)))
+    if not diagnostics.mistakes:
+        diagnostics.warnings += _warnings(policy, fields)
+    return policy._replace(warnings=tuple(map(str, diagnostics.warnings)))
 
 
-def _read(fields: Mapping[str, object], place: str, readers: _Readers, remarks: Remarks) -> dict[str, Any]:
+def _read(
+    fields: Mapping[str, object], place: str, readers: _Readers, diagnostics: Diagnostics
+) -> dict[str, Any]:
     found = {}
     for key, (field, reader) in readers.items():
         if key in fields:
-            with remarks.caught():
+            with diagnostics.caught():
                 found[field] = reader(fields[key], below(place, key))
     return found
 
 
-def _rules(items: object, remarks: Remarks) -> Rules:
+def _rules(items: object, diagnostics: Diagnostics) -> Rules:
     if not isinstance(items, list):
         raise BadInput("rules", f"must be a list, not {quoted(items)}; write `rules: []` to give no burst")
     if len(items) > MAX_RULES:
@@ -147,71 +145,48 @@ def _rules(items: object, remarks: Remarks) -> Rules:
     rules: list[Rule] = []
     places: dict[str, str] = {}
     for place, item in placed_items(items, "rules"):
-        with remarks.caught():
-            rules.append(rule := _rule(item, place, remarks))
+        with diagnostics.caught():
+            rules.append(rule := _rule(item, place, diagnostics))
             if places.setdefault(rule.name, place) != place:
                 raise BadInput(
                     f"{place}.name", f"{quoted(rule.name)} is already the name of {places[rule.name]}"
                 )
-        remarks.rule = None
+        diagnostics.rule = None
     return Rules(rules)
 
 
-def _rule(item: object, place: str, remarks: Remarks) -> Rule:
+def _rule(item: object, place: str, diagnostics: Diagnostics) -> Rule:
     if isinstance(item, dict) and "name" in item:
         name = item["name"]
         if isinstance(name, str) and name.strip() and len(name) <= 253:
-            remarks.rule = name.strip()
+            diagnostics.rule = name.strip()
         else:
-            remarks.refuse(f"{place}.name", f"must be text of 1 to 253 characters, not {quoted(name)}")
-    fields, match = remarks.fields(item, place, ("name", "match", *_RULE_TERMS)), Match()
-    with remarks.caught():
-        match = _match(fields.get("match"), f"{place}.match", remarks)
-    return Rule(remarks.rule or place, match, Terms(**_read(fields, place, _RULE_TERMS, remarks)))
+            diagnostics.refuse(f"{place}.name", f"must be text of 1 to 253 characters, not {quoted(name)}")
+    fields, match = diagnostics.fields(item, place, ("name", "match", *_RULE_TERMS, *_RULE_LENDING)), Match()
+    with diagnostics.caught():
+        match = parse_match(fields.get("match"), f"{place}.match", diagnostics)
+    amounts = _read(fields, place, _RULE_TERMS, diagnostics)
+    lending = LendingPolicy(**_read(fields, place, _RULE_LENDING, diagnostics))
+    return Rule(diagnostics.rule or place, match, Terms(**amounts, lending=lending))
 
 
-def _match(value: object, place: str, remarks: Remarks) -> Match:
-    if isinstance(value, str) and value.strip().lower() == "all":
-        return Match()
-    if not value or not isinstance(value, dict):
-        found = f"is {quoted(value)}" if value else "is missing or empty"
-        raise BadInput(place, f"{found}; give a map of {', '.join(_MATCH_KEYS)}, or write `match: all`")
-    for key in ("matchLabels", "matchExpressions"):
-        if key in value:
-            raise BadInput(f"{place}.{key}", f"belongs one level down, as in `labels: {{{key}: ...}}`")
-    fields = remarks.fields(value, place, _MATCH_KEYS)
-    parts: dict[str, Any] = {
-        key: parse_globs(fields[key], f"{place}.{key}", kind, remarks)
-        for key, kind in _NAME_KINDS.items()
-        if key in fields
-    }
-    if "labels" in fields:
-        with remarks.caught():
-            parts["labels"] = parse_selector(fields["labels"], f"{place}.labels", remarks)
-    classes = []
-    for at, name in remarks.strings(fields["qos"], f"{place}.qos") if "qos" in fields else ():
-        with remarks.caught():
-            classes.append(values.parse_word(name, at, QOS_CLASSES, "a QoS class"))
-    return Match(**parts, qos=tuple(classes))
-
-
-def _annotation_scope(value: object, remarks: Remarks) -> AnnotationScope:
-    fields = remarks.fields(value, "annotations", ("namespaces", *_ANNOTATION_CAPS))
+def _annotation_scope(value: object, diagnostics: Diagnostics) -> AnnotationScope:
+    fields = diagnostics.fields(value, "annotations", ("namespaces", *_ANNOTATION_CAPS))
     return AnnotationScope(
-        _namespaces(fields, "annotations", "who may use annotations", remarks),
-        Terms(**_read(fields, "annotations", _ANNOTATION_CAPS, remarks)),
+        _namespaces(fields, "annotations", "who may use annotations", diagnostics),
+        Terms(**_read(fields, "annotations", _ANNOTATION_CAPS, diagnostics)),
     )
 
 
-def _namespace_caps(items: object, remarks: Remarks) -> list[NamespaceCap]:
+def _namespace_caps(items: object, diagnostics: Diagnostics) -> list[NamespaceCap]:
     if not isinstance(items, list):
         example = "{namespaces: shop, cpus: 2}"
         raise BadInput("namespace_caps", f"must be a list of maps like {example}, not {quoted(items)}")
     caps = []
     for place, item in placed_items(items, "namespace_caps"):
-        with remarks.caught():
-            fields = remarks.fields(item, place, ("namespaces", "cpus"))
-            namespaces = _namespaces(fields, place, "whom the cap is for", remarks)
+        with diagnostics.caught():
+            fields = diagnostics.fields(item, place, ("namespaces", "cpus"))
+            namespaces = _namespaces(fields, place, "whom the cap is for", diagnostics)
             if "cpus" not in fields:
                 raise BadInput(f"{place}.cpus", "is missing; give the CPUs that each namespace may borrow")
             caps.append(
@@ -220,7 +195,51 @@ def _namespace_caps(items: object, remarks: Remarks) -> list[NamespaceCap]:
     return caps
 
 
-def _namespaces(fields: Mapping[str, object], place: str, purpose: str, remarks: Remarks) -> Globs:
+def _namespaces(fields: Mapping[str, object], place: str, purpose: str, diagnostics: Diagnostics) -> Globs:
     if "namespaces" not in fields:
-        remarks.refuse(f"{place}.namespaces", f"is missing; name {purpose}, or write '*'")
-    return parse_globs(fields.get("namespaces", "*"), f"{place}.namespaces", NAMESPACE, remarks)
+        diagnostics.refuse(f"{place}.namespaces", f"is missing; name {purpose}, or write '*'")
+    return parse_globs(fields.get("namespaces", "*"), f"{place}.namespaces", NAMESPACE, diagnostics)
+
+
+def _warnings(policy: Policy, written: Mapping[str, Any]) -> Iterator[Diagnostic]:
+    """What is valid, but has no effect or not the one that was meant."""
+    for index, (rule, keys) in enumerate(zip(policy.rules, written.get("rules", []))):
+        name = rule.name if "name" in keys else None
+        for key, needed in _idle_keys(policy, rule):
+            if key in keys:
+                yield Diagnostic(f"rules[{index}].{key}", f"has no effect without a {needed} over 100%", name)
+    for index, rule in enumerate(policy.rules[:-1]):
+        if rule.match == Match():
+            name = rule.name if "name" in written["rules"][index] else None
+            yield Diagnostic(
+                f"rules[{index}].match", "matches everything, so the rules after it never apply", name
+            )
+            break
+    if "kube-system" not in policy.exclude_namespaces:
+        yield Diagnostic("exclude_namespaces", "replaces the default, so kube-system is no longer excluded")
+    for key in ("node_ceiling", "namespace_caps"):
+        if written.get(key) and not policy.scales:
+            yield Diagnostic(key, "has no effect without a max_quota or startup_quota over 100%")
+    for index, cap in enumerate(policy.namespace_caps[:-1]):
+        if "*" in cap.namespaces.patterns:
+            yield Diagnostic(
+                f"namespace_caps[{index}]", "matches every namespace, so the caps after it never apply"
+            )
+    if "node_threshold" in written and policy.node_ceiling_percent < policy.node_threshold_percent:
+        yield Diagnostic("node_threshold", "has no effect, as node_ceiling is lower")
+
+
+def _idle_keys(policy: Policy, rule: Rule) -> Iterator[tuple[str, str]]:
+    """Each key that would do nothing in this rule, with what it needs."""
+    offers = [rule.terms]
+    # A rule's keys also govern what annotations switch on, unless it is final.
+    if policy.annotations and not rule.terms.burst.is_zero:
+        offers.append(policy.annotations.caps)
+    if not any(terms.max_quota.lends for terms in offers):
+        yield "lend_by", "max_quota"
+        if rule.terms.lending.budget_s:
+            yield "quota_budget", "max_quota"
+    if not any(terms.startup_quota.lends for terms in offers):
+        yield "startup_time", "startup_quota"
+    if not any(terms.lends for terms in offers):
+        yield "priority", "max_quota or startup_quota"

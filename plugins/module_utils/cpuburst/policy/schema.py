@@ -1,15 +1,30 @@
 """A policy, once it has been checked."""
 
-from __future__ import annotations
-
+# No postponed annotations here, as the record's format reads the types of LendingPolicy, also on Python 3.9.
 import functools
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, Optional
 
-from .globs import Globs
-from .matching import Match, MatchIndex
+from .matching import Globs, Match
 from .pods import Pod
 from .values import THE_LIMIT, Burst, Quota
+
+
+@dataclass(frozen=True)
+class LendingPolicy:
+    """How much a container may borrow, and how. The record stores the fields under these names."""
+
+    max_quota_percent: float = 100
+    budget_s: Optional[float] = None
+    lend_by: str = "raise"
+    priority: str = "normal"
+    startup_quota_percent: float = 100
+    startup_s: float = 60
+
+    @property
+    def lends(self) -> bool:
+        return self.max_quota_percent > 100 or self.startup_quota_percent > 100
 
 
 class Terms(NamedTuple):
@@ -18,10 +33,8 @@ class Terms(NamedTuple):
     burst: Burst = Burst()
     max_quota: Quota = THE_LIMIT
     startup_quota: Quota = THE_LIMIT
-    budget_s: float | None = None
-    startup_s: float = 60
-    lend_by: str = "raise"
-    priority: str = "normal"
+    # Without its two percentages, which `decide` works out from the quotas and a container's limit.
+    lending: LendingPolicy = LendingPolicy()
 
     @property
     def lends(self) -> bool:
@@ -35,13 +48,18 @@ class Rule(NamedTuple):
 
 
 class Rules(tuple[Rule, ...]):
-    @functools.cached_property
-    def _index(self) -> MatchIndex:
-        return MatchIndex([rule.match for rule in self])
+    def __init__(self, _rules: Iterable[Rule] = ()) -> None:
+        # Namespace and exact labels rule out most rules, at a fraction of the cost of the whole test.
+        labelled = [(rule.match.exact_labels, rule) for rule in self]
+        self._for_namespace = functools.lru_cache(maxsize=1024)(
+            lambda name: [each for each in labelled if each[1].match.selects_namespace(name)]
+        )
 
-    def matching(self, pod: Pod) -> list[Iterator[Rule]]:
+    def matching(self, pod: Pod) -> list[list[Rule]]:
         """For each of the pod's containers, the rules that match it, in order."""
-        return [map(self.__getitem__, positions) for positions in self._index.positions(pod)]
+        labels, possible = set(pod.labels.items()), self._for_namespace(pod.namespace)
+        rules = [rule for exact, rule in possible if exact <= labels and rule.match.selects_pod(pod)]
+        return [[rule for rule in rules if rule.match.selects_container(c.name)] for c in pod.containers]
 
 
 class AnnotationScope(NamedTuple):
@@ -57,13 +75,13 @@ class NamespaceCap(NamedTuple):
 class Policy(NamedTuple):
     rules: Rules
     exclude_namespaces: Globs
-    annotations: AnnotationScope | None
+    annotations: Optional[AnnotationScope]
     node_threshold_percent: float
     node_ceiling_percent: float
     namespace_caps: tuple[NamespaceCap, ...]
     warnings: tuple[str, ...] = ()
 
-    def namespace_cap(self, namespace: str) -> float | None:
+    def namespace_cap(self, namespace: str) -> Optional[float]:
         """The CPUs that the namespace may have on loan on one node."""
         return next((cap.cpus for cap in self.namespace_caps if namespace in cap.namespaces), None)
 
@@ -93,4 +111,4 @@ class PolicyInForce(NamedTuple):
     path: str
     data: bytes
     # What is wrong with the node's file, if this is the last good policy instead.
-    error: str | None = None
+    error: Optional[str] = None

@@ -11,7 +11,7 @@ from ..base.text import printable, quoted
 from .values import suggestion
 
 
-class Remark(NamedTuple):
+class Diagnostic(NamedTuple):
     place: str
     cause: str
     # The name that was written for the rule that it is about.
@@ -36,25 +36,25 @@ class JsonObject(dict[str, Any]):
             self[key] = value
 
 
-class Remarks:
+class Diagnostics:
     def __init__(self, *, strict: bool, raises: bool) -> None:
         """`raises` ends the reading at the first mistake."""
         self._strict, self._raises = strict, raises
-        self.mistakes: list[Remark] = []
-        self.warnings: list[Remark] = []
+        self.mistakes: list[Diagnostic] = []
+        self.warnings: list[Diagnostic] = []
         self.rule: str | None = None
 
     def refuse(self, place: str, cause: str) -> None:
         if self._raises:
             raise BadInput(place, cause) from None
-        self.mistakes.append(Remark(place, cause, self.rule))
+        self.mistakes.append(Diagnostic(place, cause, self.rule))
 
     def refuse_if_strict(self, place: str, cause: str) -> None:
         """For what an earlier release accepted, so that a node may still hold it."""
         (self.refuse if self._strict else self.warn)(place, cause)
 
     def warn(self, place: str, cause: str) -> None:
-        self.warnings.append(Remark(place, cause, self.rule))
+        self.warnings.append(Diagnostic(place, cause, self.rule))
 
     @contextlib.contextmanager
     def caught(self) -> Iterator[None]:
