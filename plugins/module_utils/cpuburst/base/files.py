@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import threading
 from collections.abc import Iterator
 from typing import Any, Callable
 
 from .errors import BadInput
 
 MIB = 1 << 20
+_DRAFT = ".cpuburst-draft-"
 
 
 def read_input(path: str, limit: int) -> bytes:
@@ -81,26 +83,47 @@ def create(path: str, flags: int, mode: int) -> int:
 
 
 def write_atomically(path: str, data: bytes, mode: int = 0o600) -> None:
-    """Replace a file whole. Writers of one path must take turns."""
-    draft = path + ".new"
-    try:
-        with open(draft, "wb", opener=lambda name, flags: create(name, flags, mode)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    except OSError as error:
-        remove(draft)
-        error.filename = error.filename or path
-        raise
+    """Replace a file whole. Of several writers, the last wins."""
+    with _draft_of(path) as draft, open(create(draft, os.O_WRONLY | os.O_EXCL, mode), "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_link(path: str, text: str) -> None:
     """A short text as the target of a symbolic link: atomic, and it needs no free block."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    remove(path + ".new")
-    os.symlink(text, path + ".new")
-    os.replace(path + ".new", path)
+    with _draft_of(path) as draft:
+        os.symlink(text, draft)
+
+
+@contextlib.contextmanager
+def _draft_of(path: str) -> Iterator[str]:
+    """A name of this thread's own, which becomes `path` at the end. Drafts of killed writers go first."""
+    folder = os.path.dirname(path) or "."
+    own = f"{_DRAFT}{os.getpid()}-{threading.get_ident()}"
+    for name in list_dir(folder):
+        if name == own or (name.startswith(_DRAFT) and _writer_is_gone(name)):
+            # In a shared folder it may be another user's.
+            with contextlib.suppress(OSError):
+                os.unlink(f"{folder}/{name}")
+    draft = f"{folder}/{own}"
+    try:
+        yield draft
+        os.replace(draft, path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            os.unlink(draft)
+        error.filename = path
+        raise
+
+
+def _writer_is_gone(draft: str) -> bool:
+    try:
+        os.kill(int(draft.removeprefix(_DRAFT).partition("-")[0]), 0)
+    except (OSError, ValueError, OverflowError) as error:
+        return isinstance(error, ProcessLookupError)
+    return False
 
 
 def touch(path: str) -> None:
