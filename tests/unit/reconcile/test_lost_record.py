@@ -111,8 +111,36 @@ def test_a_node_that_has_been_off_since_it_booted_has_lost_nothing(rig):
     assert (rig.apply().failures, rig.disable(), rig.writes) == ([], [], [])
 
 
-@pytest.mark.parametrize("text", ['{"version": 3}', '{"version":3,"pods":{\n"cut short'])
-@pytest.mark.parametrize("command", ["apply", "release", "disable"])
+NEWER = ['{"version": 3}', '{"version":3,"pods":{\n"cut short']
+
+
+@pytest.mark.parametrize("text", NEWER)
+@pytest.mark.parametrize(("options", "bursts"), [([], [0, 0]), (["--lending"], BASE)])
+def test_the_brake_works_over_a_newer_record(rig, pod, text, options, bursts):
+    rig.kill_agent()
+    rig.write("run/cpuburst/record.json", text)
+    assert main(["disable", *options, "--root", str(rig.root)]) == 0
+    assert (rig.quotas(pod), rig.bursts(pod)) == (BASE, bursts)
+
+
+def test_the_brake_works_over_a_record_that_cannot_be_opened(rig, pod):
+    rig.kill_agent()
+    rig.lose_record()
+    os.symlink(rig.paths.record, rig.paths.record)
+    assert (rig.disable(), rig.quotas(pod), rig.bursts(pod)) == ([], BASE, [0, 0])
+
+
+def test_over_a_newer_record_the_brake_says_what_it_could_not_undo(rig, pod):
+    rig.kill_agent()
+    rig.write("run/cpuburst/record.json", NEWER[0])
+    os.unlink(rig.paths.last_good_policy)
+    rig.cri.stop()
+    (failure,) = rig.disable()
+    assert "the record is lost" in failure
+
+
+@pytest.mark.parametrize("text", NEWER)
+@pytest.mark.parametrize("command", ["apply", "release"])
 def test_a_newer_record_yields_no_success_and_is_left_as_it_is(rig, pod, capsys, command, text):
     rig.kill_agent()
     rig.write("run/cpuburst/record.json", text)

@@ -11,7 +11,7 @@ import os
 from collections.abc import Collection
 
 from ..base.errors import CpuburstError
-from ..base.files import create, remove
+from ..base.files import create, remove, write_atomically
 from ..base.paths import NodePaths
 from ..core.events import Check, Recovered, Release
 from ..core.findings import Finding
@@ -30,6 +30,7 @@ def disable(reconciler: Reconciler) -> list[Finding]:
     failures = _set_flag(paths.disabled_flag, paths.disabled_until_reboot_flag)
     log.info("switched off by `cpuburst disable`")
     reconciler.signals.switch_off()
+    _give_up_unreadable_record(reconciler)
     return failures + undo(reconciler)
 
 
@@ -37,6 +38,7 @@ def disable_lending(reconciler: Reconciler) -> list[Finding]:
     paths = reconciler.observer.paths
     failures = _set_flag(paths.no_lending_flag, paths.no_lending_until_reboot_flag)
     log.info("lending switched off by `cpuburst disable --lending`")
+    _give_up_unreadable_record(reconciler)
     return failures + release(reconciler)
 
 
@@ -92,6 +94,15 @@ def unaccounted(
         if (looks_raised(live) and not (cgroup in claims and live.quota_us in claims[cgroup].quotas))
         or (live.burst_us and cgroup in unlisted and cgroup not in claims)
     ]
+
+
+def _give_up_unreadable_record(reconciler: Reconciler) -> None:
+    """The brake must work, also over a newer release's record. An empty one is lost, and needs no space."""
+    try:
+        reconciler.record.load()
+    except (CpuburstError, OSError) as error:
+        log.warning("%s; it counts as lost", error)
+        write_atomically(reconciler.observer.paths.record, b"")
 
 
 def _set_flag(path: str, until_reboot_path: str) -> list[Finding]:
