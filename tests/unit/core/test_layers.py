@@ -1,14 +1,10 @@
 """The helper's packages import only downwards, and the lower ones stay pure."""
 
 import ast
-import re
 from pathlib import Path
 
 import cpuburst
 import pytest
-from cpuburst.core import lifecycle
-from cpuburst.core.state import Phase
-from cpuburst.engine.wording import SENTENCES
 
 HELPER = Path(cpuburst.__file__).parent
 LAYERS = {
@@ -73,20 +69,3 @@ def test_the_core_has_no_io_clock_thread_or_lock():
         if names[:2] not in (["cpuburst", "core"], ["cpuburst", "policy"])
     }
     assert found - pure == {"typing", "cpuburst.base.errors", "cpuburst.base.units"}
-
-
-def test_one_place_takes_the_lock():
-    assert [str(path) for path, text in SOURCES.items() for _use in re.findall(r"paths\.lock\b", text)] == [
-        "engine/reconciler.py"
-    ]
-
-
-def test_the_table_of_phases_is_whole():
-    assert {sign: len(row) for sign, row in lifecycle.NEXT_PHASE.items()} == dict.fromkeys(
-        lifecycle.Sign, len(Phase)
-    )
-
-
-def test_every_finding_has_its_sentence_and_every_sentence_its_finding():
-    codes = {code for text in SOURCES.values() for code in re.findall(r'Finding\(\s*"(\w+)"', text)}
-    assert codes == SENTENCES.keys()

@@ -157,7 +157,9 @@ def test_the_search_finds_the_late_list_that_blocks_a_resize_when_dropped_pods_a
     monkeypatch.setattr(
         grants,
         "stale_pods",
-        lambda state, listed: stale_pods(dataclasses.replace(state, dropped_generation=0), listed),
+        lambda state, listed: stale_pods(
+            dataclasses.replace(state, dropped={}, dropped_generation=0), listed
+        ),
     )
     with pytest.raises(AssertionError, match="a resize was blocked"):
         search(3000)

@@ -89,7 +89,7 @@ def test_any_state_comes_back_as_it_was(uid):
     pod = PodState(
         uid, {"1f": grant}, {"a/b": claim}, "a", True, 4, ("app",), {"1f": 2}, "x", Phase.SETTLING, 1.5
     )
-    state = State({uid: pod, "other": PodState("", {}, {})}, 5, 3, {"1f": 40_000}, (uid,), True)
+    state = State({uid: pod, "other": PodState("", {}, {})}, 5, 3, {"1f": 40_000}, (uid,), True, {uid: 4})
     assert decode_state(encode_state(state)) == state
 
 

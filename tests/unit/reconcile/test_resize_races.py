@@ -202,6 +202,18 @@ def test_a_pass_keeps_off_a_pod_that_changed_after_it_looked(rig):
     assert rig.bursts(pod) == [120_000, 100_000, 20_000]
 
 
+def test_a_stop_during_a_passes_look_holds_up_no_other_pod(rig):
+    rig.set_policy({})
+    system, pod = rig.add_pod("dns", namespace="kube-system"), rig.add_pod("web")
+    rig.start_agent()
+    rig.set_policy()
+    rig.apply()
+    rig.set_policy({})
+    rig.on_event = rig.agent.on_event
+    rig.cri.after["ListContainers"] = lambda: rig.stop(system, "app")
+    assert (rig.apply().is_stale, rig.bursts(pod)) == (False, [40_000, 40_000])
+
+
 def test_disable_during_a_passes_look_wins(rig):
     rig.set_policy({})
     rig.add_pod("web")

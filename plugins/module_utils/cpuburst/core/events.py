@@ -22,6 +22,7 @@ class Listed(NamedTuple):
     pod_uids: Collection[str] | None  # Also of pods with no live container. None: no runtime, and no pods.
     findings: list[Finding]
     started_at: Mapping[str, float] = {}  # By container id.
+    init_limits: Mapping[str, int] = {}  # By pod UID: see `PodState.init_limit_us`.
 
 
 class Started(NamedTuple):

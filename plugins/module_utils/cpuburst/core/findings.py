@@ -13,7 +13,7 @@ from .state import Phase, PodState
 from .targets import base_quota, contradicts_limit
 
 # Something that was asked for has not been done. All other codes are warnings.
-FAILURES = ("write_failed", "record_unsaved", "record_lost", "flag_unsaved")
+FAILURES = ("write_failed", "record_unsaved", "record_lost", "flag_unsaved", "pass_unfinished")
 
 
 class Finding(NamedTuple):

@@ -57,10 +57,12 @@ def pods_after(state: State, event: Event, signals: Signals) -> dict[str, PodSta
 def stale_pods(state: State, listed: Listed) -> set[str]:
     """Those that may have changed since the runtime was asked. They are left to the next pass."""
     stale = {uid for uid, pod in state.pods.items() if pod.generation > listed.generation}
-    if state.dropped_generation > listed.generation:
-        granted = {pod.uid for pod, decisions in listed.decisions if any(each.granted for each in decisions)}
-        stale |= granted - state.pods.keys()
-    return stale
+    granted = {pod.uid for pod, decisions in listed.decisions if any(each.granted for each in decisions)}
+    return stale | {
+        uid
+        for uid in granted - state.pods.keys()
+        if state.dropped.get(uid, state.dropped_generation) > listed.generation
+    }
 
 
 def has_loan(pod: PodState) -> bool:

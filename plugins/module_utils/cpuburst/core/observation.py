@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 
@@ -37,6 +37,17 @@ class Signals(NamedTuple):
         return PodSignals(self.disabled, self.allocations.get(uid), self.announced_us.get(uid, {}))
 
 
+class BlindSpot(NamedTuple):
+    """The pods that kubelet can resize without a word in its allocation file."""
+
+    pod_uids: Collection[str] | None = ()  # None: every pod.
+    on_nri: bool = False  # The agent is connected, and so hears of each container's update.
+    cgroup_v1: bool = False
+
+    def covers(self, uid: str) -> bool:
+        return self.pod_uids is None or uid in self.pod_uids
+
+
 class Observation(NamedTuple):
     # A cgroup that was looked for and is in neither map has vanished.
     cgroups: Mapping[str, Bandwidth]
@@ -45,3 +56,4 @@ class Observation(NamedTuple):
     may_lend: bool  # The agent runs, and lending is not switched off.
     # Why the state cannot be saved, which rules out every write that would have to be remembered.
     unsaved: str | None = None
+    blind_spot: BlindSpot = BlindSpot()

@@ -65,6 +65,8 @@ class PodState:
     allocation: str = ""  # Kubelet's last, to notice a new one.
     phase: Phase = Phase.UNMANAGED
     settles_at: float = 0  # On the monotonic clock.
+    # What the policy gives and the pod must go without, as it could block a resize: "burst", "raises".
+    withheld: tuple[str, ...] = ()
     failures: Mapping[str, str] = field(default_factory=dict)  # By cgroup.
 
     @property
@@ -81,10 +83,12 @@ class State:
     pods: Mapping[str, PodState]  # By pod UID.
     # Counts changes of grants, so that a list from before one can be told from a list after it.
     generation: int = 0
-    # The newest generation of any pod that was dropped. It stands in for every pod that is not here.
+    # Stands in for the generation of every pod that is neither in `pods` nor in `dropped`.
     dropped_generation: int = 0
     # By container id, to save a runtime call each; 0 if the runtime does not tell.
     limits: Mapping[str, int] = field(default_factory=dict)
     logged: tuple[str, ...] = ()  # Keys of the warnings that the journal already has.
     # Cgroups may hold values of ours that no claim lists.
     lost: bool = False
+    # By pod UID: the generations of pods that have left the state, which a list under way may still name.
+    dropped: Mapping[str, int] = field(default_factory=dict)

@@ -17,6 +17,9 @@ from .state import Phase, PodState, State
 from .targets import Target, pod_targets
 from .writes import Write, lowering_only, ordered_writes
 
+# Bounds the record while no pass gets through.
+_MOST_DROPPED = 500
+
 
 class Step(NamedTuple):
     state: State
@@ -33,7 +36,7 @@ def cgroups_to_observe(state: State, event: Event) -> set[str]:
 
 def step(state: State, event: Event, seen: Observation, now: float) -> Step:
     pods, result = dict(state.pods), Step(state, [], [], [])
-    generation, dropped = state.generation, state.dropped_generation
+    generation, dropped = state.generation, dict(state.dropped)
     for uid, wanted in grants.pods_after(state, event, seen.signals).items():
         pod, targets = _aim(uid, _without_vanished(wanted, seen), event, seen, now, state.lost)
         allowed = lowering_only(pod, targets) if seen.unsaved else targets
@@ -44,7 +47,8 @@ def step(state: State, event: Event, seen: Observation, now: float) -> Step:
         if not (pod.grants or pod.claims):
             pod = lifecycle.advance(pod, None, seen.signals.of(uid), now)
         if pod.phase is Phase.UNMANAGED:
-            dropped = max(dropped, pod.generation)
+            if pod.generation:
+                dropped[uid] = pod.generation
             pods.pop(uid, None)
         else:
             pods[uid] = pod
@@ -55,11 +59,23 @@ def step(state: State, event: Event, seen: Observation, now: float) -> Step:
         state,
         pods=pods,
         generation=generation,
-        dropped_generation=dropped,
+        dropped={uid: at for uid, at in dropped.items() if uid not in pods},
         limits=event.limits if isinstance(event, Listed) else state.limits,
         lost=state.lost and not isinstance(event, Recovered),
     )
-    return result._replace(state=state)
+    return result._replace(state=_forget_dropped(state, event))
+
+
+def _forget_dropped(state: State, event: Event) -> State:
+    """A pod that left before the runtime was asked concerns only lists that are older still."""
+    oldest = sorted(state.dropped.values())[:-_MOST_DROPPED]
+    until = max([event.generation if isinstance(event, Listed) else 0, *oldest])
+    forgotten = [at for at in state.dropped.values() if at <= until]
+    return replace(
+        state,
+        dropped={uid: at for uid, at in state.dropped.items() if at > until},
+        dropped_generation=max([state.dropped_generation, *forgotten]),
+    )
 
 
 def _without_vanished(pod: PodState, seen: Observation) -> PodState:

@@ -11,6 +11,9 @@ SENTENCES = {
     "record_unsaved": "{}",
     "record_lost": "the record is lost, so burst may be left, or a quota raised, in {} and {} more: {}",
     "flag_unsaved": "{}: {}; the node will not stay off after a reboot",
+    "pass_unfinished": (
+        "the pods kept changing while the runtime was asked, so some were left to the next pass"
+    ),
     "policy_broken": "{}; the last good policy stays in force",
     "last_good_unsaved": "{} cannot be written: {}",
     "no_kernel_burst": "the policy asks for burst, which this kernel does not have",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import Callable, NamedTuple
 
@@ -30,6 +31,7 @@ class Listing(NamedTuple):
     pod_uids: set[str]  # Also of pods with no live container.
     postponed: int  # Pods that are left out, as the runtime was too slow with their limits.
     ages_s: dict[str, float]  # Of live containers, by id.
+    init_limits: dict[str, int]  # By pod UID: see `PodState.init_limit_us`.
 
 
 def list_pods(
@@ -48,13 +50,20 @@ def list_pods(
 
     newest = {pod.uid: pod for pod in sandboxes.values()}
     live: dict[str, list[ListedContainer]] = {}
+    ended: dict[str, list[ListedContainer]] = {}
     for item in listed:
-        if item.state != EXITED and item.sandbox_id in sandboxes:
-            live.setdefault(sandboxes[item.sandbox_id].uid, []).append(item)
-
-    limits = {
-        item.id: state.limits[item.id] for items in live.values() for item in items if item.id in state.limits
+        if item.sandbox_id in sandboxes:
+            (ended if item.state == EXITED else live).setdefault(sandboxes[item.sandbox_id].uid, []).append(
+                item
+            )
+    inits = {
+        uid: items
+        for uid in live.keys() & allocations.keys()
+        if (items := _init_containers(live[uid], ended.get(uid, []), allocations[uid])) is not None
     }
+
+    wanted = [item for items in (*live.values(), *inits.values()) for item in items]
+    limits = {item.id: state.limits[item.id] for item in wanted if item.id in state.limits}
     deadline = clock() + LIMITS_WITHIN_S
 
     def limit_of(container_id: str, name: str, quota: int, period: int) -> int | None:
@@ -80,6 +89,18 @@ def list_pods(
         except RuntimeUnavailable:
             postponed += 1
 
+    # Last, as no container's burst waits for these.
+    for item in (item for items in inits.values() for item in items if item.id not in limits):
+        if clock() < deadline:
+            limits[item.id] = 0
+            with contextlib.suppress(RuntimeUnavailable):
+                limits[item.id] = limit.quota_us if (limit := cri.limit(item.id)) else 0
+    init_limits = {
+        uid: max((limits[item.id] for item in items), default=0)
+        for uid, items in inits.items()
+        if all(limits.get(item.id) for item in items)
+    }
+
     # A container that is created, but not started, has no cgroup yet. One that has ended has it no more.
     running = {item.id for item in listed if item.state == RUNNING}
     missing = running & {
@@ -99,7 +120,16 @@ def list_pods(
     ]
     exited = {item.id for item in listed if item.state == EXITED}
     ages_s = {item.id: item.age_s for items in live.values() for item in items}
-    return Listing(found, exited, limits, set(newest), postponed, ages_s)
+    return Listing(found, exited, limits, set(newest), postponed, ages_s, init_limits)
+
+
+def _init_containers(
+    live: list[ListedContainer], ended: list[ListedContainer], allocation: Allocation
+) -> list[ListedContainer] | None:
+    """Those that have finished and that the allocation leaves out. None while more of them may follow."""
+    if not {item.name for item in (*live, *ended)} >= allocation.containers.keys():
+        return None
+    return [item for item in ended if item.name not in allocation.containers]
 
 
 def _believed(reported: int, allocated: int | None, quota: int, period: int) -> int:

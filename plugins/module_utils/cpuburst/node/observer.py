@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import json
 import time
 from collections.abc import Iterable
 from typing import Callable
 
 from ..base.errors import RuntimeUnavailable
+from ..base.files import read_text
+from ..base.fingerprint import changed_within
 from ..base.paths import NodePaths
-from ..core.observation import Bandwidth
+from ..core.observation import Bandwidth, BlindSpot
 from ..core.state import State
 from ..policy.pods import Pod
 from .cgroup.controller import CpuController, find_controller
@@ -17,6 +20,7 @@ from .cgroup.layout import Layout
 from .cgroup.locate import locate
 from .kubelet.allocation import ACTUATED, AllocationFile
 from .kubelet.cpu_manager import CpuManagerFile
+from .kubelet.resize_gate import ResizeGate
 from .listing import Listing, list_pods
 from .locks import is_locked
 from .runtime import nri
@@ -24,6 +28,9 @@ from .runtime.cri import Cri
 from .runtime.discovery import find_runtime, socket_of
 from .runtime.sandbox_cache import SandboxCache
 from .settings import Settings
+
+# A healthy agent touches its status every few seconds. The runtime drops one that has frozen.
+_AGENT_SEEN_WITHIN_S = 20
 
 
 class Observer:
@@ -37,6 +44,7 @@ class Observer:
         self.paths = paths
         self.settings = settings
         self.clock = clock
+        self._chosen_endpoint = runtime_endpoint
         if runtime_endpoint is not None:
             socket_of(runtime_endpoint)
         elif settings.runtime_endpoint:
@@ -46,8 +54,13 @@ class Observer:
         self.allocation_file = AllocationFile(kubelet_root)
         self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
         self.pod_triggers = (paths.container_logs, *self.resize_files)
+        self._resize_gate = ResizeGate(kubelet_root, self.allocation_file)
         self.cpu_manager_file = CpuManagerFile(kubelet_root)
         self.sandbox_cache = SandboxCache(paths.sandboxes)
+
+    def with_settings(self, settings: Settings) -> Observer:
+        """Shares no cache with this one."""
+        return Observer(self.paths, settings, self._chosen_endpoint, self.clock)
 
     @functools.cached_property
     def controller(self) -> CpuController:
@@ -61,6 +74,21 @@ class Observer:
 
     def agent_is_running(self) -> bool:
         return is_locked(self.paths.agent_lock)
+
+    def blind_spot(self) -> BlindSpot:
+        uids = self._resize_gate.unannounced_pods()
+        if uids is not None and not uids:
+            return BlindSpot()
+        return BlindSpot(uids, self._agent_is_on_nri(), not self.controller.unified)
+
+    def _agent_is_on_nri(self) -> bool:
+        path = self.paths.agent_status
+        if not (self.agent_is_running() and changed_within(path, _AGENT_SEEN_WITHIN_S)):
+            return False
+        try:
+            return bool(json.loads(read_text(path))["nri"] == "connected")
+        except (ValueError, LookupError, TypeError):
+            return False
 
     def list_pods(self, state: State) -> Listing | None:
         """None on a node that has neither a runtime nor pods yet."""
