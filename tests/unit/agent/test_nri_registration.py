@@ -1,8 +1,6 @@
 """A registration holds up the node's containers, so the agent makes few, and only at safe moments."""
 
 import json
-import os
-import time
 
 import pytest
 from fakes.rig import wait_until
@@ -57,20 +55,6 @@ def test_it_never_registers_with_a_runtime_that_can_deadlock(rig, plug, runtime)
 def test_it_does_not_register_while_the_version_cannot_be_asked(rig, plug):
     rig.cri.stop()
     assert plug().stays("disconnected")
-
-
-@pytest.mark.parametrize("playbook", ["goes on", "was interrupted"])
-def test_it_does_not_register_just_before_an_upgrade_restarts_it(rig, plug, playbook):
-    note = "run/cpuburst-pending/cpuburst-agent.service"
-    rig.write(note, "")
-    plugin = plug()
-    wait_until(lambda: "upgrade" in (plugin.link.detail or ""))
-    assert not plugin.runtime.has_caller()
-    if playbook == "goes on":
-        os.unlink(rig.root / note)
-    else:
-        os.utime(rig.root / note, (0, time.time() - 121))
-    assert plugin.connect().link.state == "connected"
 
 
 def test_off_hangs_up_and_stays_off(plug):

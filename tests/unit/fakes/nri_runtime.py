@@ -5,6 +5,7 @@ import os
 import select
 import socket
 import struct
+import subprocess
 import time
 
 from .protos import nri, ttrpc
@@ -24,10 +25,15 @@ class NriRuntime:
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(str(socket_path))
         self._listener.listen()
-        self._link = None
+        self._link = self.stub = None
+
+    def while_waiting(self):
+        """For a test to replace: runs when a call has been sent."""
 
     def close(self):
         self.hang_up()
+        if self.stub:
+            self.stub.wait(PATIENCE_S)
         self._listener.close()
 
     def hang_up(self):
@@ -50,7 +56,23 @@ class NriRuntime:
     def accept(self, configure_first=False):
         """Registers and configures a plugin; returns its registration and its event mask."""
         self._listener.settimeout(PATIENCE_S)
-        self._link = self._listener.accept()[0]
+        return self._configure(self._listener.accept()[0], configure_first, 2000)
+
+    def launch(self, program, configure_first=False, timeout_ms=2000):
+        """As `accept`, for a plugin that a starting runtime finds in its folder."""
+        ours, its = socket.socketpair()
+        with its:
+            self.stub = subprocess.Popen(
+                ["/bin/sh", "-c", 'exec "$0" 3<&0 </dev/null', program], stdin=its, env={}
+            )
+        return self._configure(ours, configure_first, timeout_ms)
+
+    def is_hung_up_on(self):
+        """Waits for that."""
+        return self._reader.read(1) == b""
+
+    def _configure(self, link, configure_first, timeout_ms):
+        self._link = link
         self._link.settimeout(PATIENCE_S)
         self._reader = self._link.makefile("rb")
         self._streams = itertools.count(1, 2)
@@ -60,7 +82,7 @@ class NriRuntime:
         assert (request.service, request.method) == ("nri.pkg.api.v1alpha1.Runtime", "RegisterPlugin")
         if not configure_first:
             self._send(_RUNTIME, stream, 2, b"")
-        reply = self.call("Configure", nri.ConfigureRequest(request_timeout=2000).SerializeToString())
+        reply = self.call("Configure", nri.ConfigureRequest(request_timeout=timeout_ms).SerializeToString())
         if configure_first:
             self._send(_RUNTIME, stream, 2, b"")
         registration = nri.RegisterPluginRequest.FromString(request.payload)
@@ -100,7 +122,11 @@ class NriRuntime:
         encoded = request.SerializeToString()
         asked_at = time.perf_counter()
         self._send(_PLUGIN, stream, 1, encoded)
-        answered, body = self._receive(_PLUGIN)
+        self.while_waiting()
+        # As ttrpc does, we ignore a second answer to the call before.
+        while (answer := self._receive(_PLUGIN))[0] == stream - 2:
+            pass
+        answered, body = answer
         self.last_wait_s = time.perf_counter() - asked_at
         response = ttrpc.Response.FromString(body)
         assert (answered, response.status.code) == (stream, 0)
@@ -109,7 +135,10 @@ class NriRuntime:
     def _send(self, connection, stream, kind, body):
         data = struct.pack(">IIBB", len(body), stream, kind, 0) + body
         frames = [data[at : at + self._frame_size] for at in range(0, len(data), self._frame_size)]
-        self._link.sendall(b"".join(struct.pack(">II", connection, len(frame)) + frame for frame in frames))
+        self.write(b"".join(struct.pack(">II", connection, len(frame)) + frame for frame in frames))
+
+    def write(self, data):
+        self._link.sendall(data)
 
     def _receive(self, wanted):
         while True:

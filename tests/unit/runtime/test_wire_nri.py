@@ -51,7 +51,7 @@ def test_configuration_asks_only_for_events_that_old_runtimes_know():
     session = NriSession()
     _event, payload = call(session, "Configure", nri.ConfigureRequest(request_timeout=5000))
     assert nri.ConfigureResponse.FromString(payload).events == 0x20 | 0x80 | 0x100 | 0x200
-    assert session.request_timeout_s == 5
+    assert session.timeout_ms == 5000
 
 
 def test_a_split_synchronisation_counts_only_when_it_is_whole():

@@ -23,8 +23,8 @@ def slow_stopper(containers: Iterable[ListedContainer], max_delay_s: int) -> str
         if each.state != EXITED and (each.grace_s is None or each.grace_s > max_delay_s):
             grace = "an unknown time" if each.grace_s is None else f"{each.grace_s} s"
             return (
-                f"{each.pod_name}/{each.name} may take {grace} to stop, and registering could hold up"
-                f" the node for as long; burst_nri_max_delay is {max_delay_s} s"
+                f"{each.pod_name}/{each.name} may take {grace} to stop, and registering now could hold up"
+                f" the node for as long (burst_nri_max_delay is {max_delay_s} s)"
             )
     return None
 

@@ -46,7 +46,6 @@ class NodePaths:
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
         self.pending_dir = self.at("/run/cpuburst-pending")
-        self.agent_restart_note = self.pending_dir + "/cpuburst-agent.service"
 
     def at(self, node_path: str) -> str:
         return self.root + node_path

@@ -16,6 +16,8 @@ from .protobuf import Message, encode
 from .ttrpc import REQUEST, RESPONSE, Decoder, Packet, encode_packet
 
 START, UPDATE, POST_UPDATE, STOP = 6, 8, 9, 10
+# The states of an agent that should be connected and is not.
+NRI_MISSING = frozenset(("connecting", "paused", "disconnected", "deferred", "pending"))
 
 _PLUGIN_CONNECTION, _RUNTIME_CONNECTION = 1, 2
 _METHODS = {
@@ -46,10 +48,14 @@ class Call(NamedTuple):
 
 
 class NriSession:
-    def __init__(self) -> None:
+    def __init__(self, timeout_ms: int = 2000) -> None:
         self._decoder = Decoder((_PLUGIN_CONNECTION, _RUNTIME_CONNECTION))
         self.configured = self.synchronized = False
-        self.request_timeout_s = 2.0
+        self.timeout_ms = timeout_ms
+
+    @property
+    def is_between_calls(self) -> bool:
+        return self._decoder.is_empty
 
     def registration(self) -> bytes:
         request = encode(
@@ -76,7 +82,7 @@ class NriSession:
         if method == "Configure":
             self.configured = True
             if request.integer(5) > 0:
-                self.request_timeout_s = request.integer(5) / 1000
+                self.timeout_ms = request.integer(5)
             return None, encode((2, _EVENT_MASK))
         if method == "Synchronize":
             # Its pods are not read: a pass over CRI follows, the one way that we observe a whole node.

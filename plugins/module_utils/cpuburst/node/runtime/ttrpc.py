@@ -36,6 +36,10 @@ class Decoder:
         self._frames = bytearray()
         self._streams = {connection: bytearray() for connection in connections}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._frames and not any(self._streams.values())
+
     def receive(self, data: bytes) -> list[Packet]:
         self._frames += data
         packets = []
