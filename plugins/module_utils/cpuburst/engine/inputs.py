@@ -40,6 +40,7 @@ def ask_runtime(reconciler: Reconciler, state: State) -> Listed:
         listing.pod_uids,
         findings,
         started_at,
+        listing.init_limits,
     )
 
 

@@ -100,7 +100,7 @@ class Reconciler:
         signals = self.signals.read()
         cgroups, unreadable = self.observer.bandwidths(cgroups_to_observe(state, event))
         may_lend = self.observer.agent_is_running() and not self.observer.paths.is_lending_disabled()
-        return Observation(cgroups, unreadable, signals, may_lend)
+        return Observation(cgroups, unreadable, signals, may_lend, blind_spot=self.observer.blind_spot())
 
     def _converge(self, state: State, event: Event, no_lock: str | None) -> Outcome:
         findings: list[Finding] = []
@@ -161,8 +161,6 @@ class Reconciler:
         return outcome._replace(state=state, findings=findings, is_stale=bool(stale_pods(before, event)))
 
     def _keep_inputs(self) -> list[Finding]:
-        with contextlib.suppress(OSError):
-            self.observer.sandbox_cache.save()
         try:
             self.policies.keep_as_last_good()
         except OSError as error:
