@@ -29,6 +29,24 @@ groups:
           summary: Writes to {{ $value }} cgroups keep failing on {{ $labels.instance }}
           description: "`cpuburst status` on the node names each cgroup and the cause."
 
+      - alert: CpuburstAgentDown
+        expr: cpuburst_agent_running == 0 and cpuburst_agent_expected == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent is not running on {{ $labels.instance }}
+          description: Nothing is lent, and new containers get their burst late. See `systemctl status cpuburst-agent`.
+
+      - alert: CpuburstNriDisconnected
+        expr: cpuburst_nri_connected == 0 and cpuburst_nri_expected == 1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The agent on {{ $labels.instance }} should be connected to NRI, and is not
+          description: New containers get their burst late. `cpuburst status` on the node says why. See docs/nri.md.
+
       - alert: CpuburstNriRegistrationPending
         expr: cpuburst_nri_registration_pending == 1
         for: 1m

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: burst_brake
-short_description: Switch the helper, or its lending, off or on again
+short_description: Internal. Switch the helper, or its lending, off or on again
 version_added: 0.1.0
 description:
+  - This module serves the collection's playbooks, and may change in any release.
   - Runs C(cpuburst disable), C(cpuburst disable --lending) or C(cpuburst enable). Needs no valid policy.
   - The command runs even if the node already is as asked, so that it finishes what an earlier one could not.
 author: The cpuburst maintainers (@cpuburst)
@@ -69,8 +70,6 @@ def run(module: AnsibleModule, command: list[str]) -> tuple[int, str]:
     try:
         report = json.loads(output)
     except ValueError:
-        if code == BadInput.exit_code and "--lending" in command:
-            return code, "its helper is too old to stop lending alone; disable everything, or run site first"
         return code or 1, f"{command[0]} gave no answer: {errors.strip()[-200:]}"
     if not code:
         return code, ""

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: burst_facts
-short_description: Find out whether a node can give containers CPU burst
+short_description: Internal. Find out whether a node can give containers CPU burst
 version_added: 0.1.0
 description:
+  - This module serves the collection's playbooks and roles, and may change in any release.
   - Reads the node's kernel, cgroups, kubelet and runtime, and judges them against a policy. Changes nothing.
   - The fact is what C(cpuburst preflight --json) prints.
 author: The cpuburst maintainers (@cpuburst)

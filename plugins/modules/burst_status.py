@@ -6,17 +6,25 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: burst_status
-short_description: Ask the installed helper whether the node is as its policy says
+short_description: Internal. Ask the installed helper whether the node is as its policy says
 version_added: 0.1.0
 description:
-  - Runs C(cpuburst status) and looks at the triggers. Changes nothing, and starts no pass.
-  - A fault is returned, not failed on, and only if it is there at every look until O(timeout).
+  - This module serves the collection's playbooks and roles, and may change in any release.
+  - It runs C(cpuburst status) and looks at the triggers. A fault counts only if it is there at every look
+    until O(timeout), so pods that come and go make none.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
   - cpuburst.node.attributes
   - cpuburst.node.attributes.node
   - cpuburst.node.attributes.read_only
 options:
+  verify:
+    description:
+      - First runs C(cpuburst.service), sandbox and all, and fails on a fault. Otherwise faults are returned.
+      - That is no change, as the node's triggers do the same work all the time.
+        Check mode only passes on the node's warnings.
+    type: bool
+    default: false
   bin_dir:
     description: Where the command C(cpuburst) is.
     type: path
@@ -27,6 +35,7 @@ options:
     default: true
   kubeconfig:
     description: Unless it is empty or C(off), the agent must be watching the API server.
+      With O(verify), the node's own settings decide that.
     type: str
     default: ""
   timeout:
@@ -51,48 +60,125 @@ RETURN = r"""
 node:
   description:
     - Always has C(state) and C(faults).
-    - Unless the state is C(not_installed) or C(error), also C(mode), C(policy_hash), C(nri), C(containers),
-      C(granted), C(raised), C(repairs), C(reasons), C(warnings) and C(lending_disabled).
+    - Unless the state is C(not_installed) or C(error), also C(version), C(mode) and C(lending_disabled).
+    - On the controller's release, also C(policy_hash), C(nri), C(containers), C(granted), C(raised),
+      C(repairs), C(reasons) and C(warnings).
     - With O(namespace) or O(pod), C(selected) has those containers as C(cpuburst status --json) gives them.
   returned: success
+  type: dict
+summary:
+  description: One line about the node.
+  returned: with O(verify)
+  type: str
+  sample: "active: 12 of 40 containers have burst or scaling"
+reasons:
+  description: How many containers there are for each reason that C(cpuburst status) gives.
+  returned: with O(verify)
   type: dict
 """
 
 import json
 import os
 import time
+from typing import Callable
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.policy.pod_filter import PodFilter, parse_pod_filter
+from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.base.text import printable
+from ..module_utils.cpuburst.node.settings import load_settings
+from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
 from ..module_utils.cpuburst.status.report import Report
-from ..module_utils.provision.health import health, lasting_health
+from ..module_utils.provision.files import METRICS_FILE
+from ..module_utils.provision.health import Expected, health, lasting_health
 from ..module_utils.provision.kubeconfig_choice import kubeconfig_choice
-from ..module_utils.provision.units import PATH, TIMER, Units
+from ..module_utils.provision.units import AGENT, METRICS, PATH, SERVICE, TIMER, Units
 
-PAUSE_S = 2
+PAUSE_S = 1
 
 
-def look(module: AnsibleModule, command: str, only: PodFilter, *, wants_api: bool) -> Report:
-    _code, output, errors = module.run_command([command, "status", "--json"])
+def look(module: AnsibleModule, helper: str, expected: Expected) -> Report:
+    _code, output, errors = module.run_command([helper, "status", "--json"])
     try:
         report = json.loads(output)
     except ValueError:
-        report = {"error": f"{command} gave no status: {errors.strip()[-200:]}"}
-    states = Units(module).states()
-    return health(
-        report,
-        {name: states[name].get("ActiveState", "not running") for name in (PATH, TIMER)},
-        wants_agent=module.params["agent"],
-        wants_api=wants_api,
-        only=only,
-    )
+        report = {"error": f"{helper} gave no status: {errors.strip()[-200:]}"}
+    states = Units(module, NodePaths()).states()
+    triggers = {name: states[name].get("ActiveState", "not running") for name in (PATH, TIMER)}
+    return health(report, triggers, expected)
+
+
+def pauses(seconds: int) -> Callable[[], bool]:
+    deadline = time.monotonic() + seconds
+
+    def wait() -> bool:
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(PAUSE_S)
+        return True
+
+    return wait
+
+
+def status(module: AnsibleModule, helper: str) -> Report:
+    given = module.params
+    only = parse_pod_filter(given["namespace"], given["pod"], ("namespace", "pod"))
+    expected = Expected(given["agent"], bool(kubeconfig_choice(given["kubeconfig"])), only)
+    if not os.path.exists(helper):
+        return {"node": {"state": "not_installed", "faults": []}}
+    return {"node": lasting_health(lambda: look(module, helper, expected), pauses(given["timeout"]))}
+
+
+def verify(module: AnsibleModule, helper: str) -> Report:
+    paths = NodePaths()
+    node: Report = {}
+    if module.check_mode:
+        node = look(module, helper, Expected()) if os.path.exists(helper) else {}
+        summary = "nothing was applied, as this is check mode"
+    elif not os.path.exists(paths.policy) and not os.path.exists(paths.last_good_policy):
+        summary = f"waiting: no container gets burst until {paths.policy} is written"
+        module.warn(summary)
+    else:
+        node = apply_and_read_back(module, helper, paths)
+        have = "would have" if node["mode"] == "report" else "have"
+        counts = f"{node['granted']} of {node['containers']} containers"
+        summary = f"{node['state']}: {counts} {have} burst or scaling"
+    for warning in node.get("warnings", ()):
+        module.warn(printable(warning))
+    return {"node": node, "summary": summary, "reasons": node.get("reasons", {})}
+
+
+def apply_and_read_back(module: AnsibleModule, helper: str, paths: NodePaths) -> Report:
+    settings = load_settings(paths)
+    expected = Expected(module.params["agent"], bool(settings.api_server), is_rollout=True)
+    metrics = paths.at(f"{settings.metrics_dir}/{METRICS_FILE}")
+    began, has_run = time.time(), False
+
+    def run_and_look() -> Report:
+        nonlocal has_run
+        # A restart, as a run that is under way may be of the helper we have just replaced.
+        has_run = has_run or module.run_command(["systemctl", "restart", SERVICE])[0] == 0
+        seen = look(module, helper, expected)
+        if not has_run:
+            seen["faults"][SERVICE] = f"{SERVICE} failed"
+        if settings.metrics_dir and not (os.path.exists(metrics) and os.path.getmtime(metrics) >= began - 1):
+            seen["faults"][METRICS] = f"no metrics arrive in {settings.metrics_dir}"
+        return seen
+
+    node = lasting_health(run_and_look, pauses(module.params["timeout"]))
+    if node["faults"]:
+        module.fail_json(
+            msg=f"The node is not as its policy says: {'; '.join(node['faults'])}",
+            journal=Units(module, paths).journal([SERVICE, AGENT, METRICS]),
+        )
+    return node
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
+            "verify": {"type": "bool", "default": False},
             "bin_dir": {"type": "path", "default": "/usr/local/bin"},
             "agent": {"type": "bool", "default": True},
             "kubeconfig": {"type": "str", "default": ""},
@@ -102,24 +188,12 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    helper = NodePaths().at(os.path.join(module.params["bin_dir"], "cpuburst"))
     try:
-        only = parse_pod_filter(module.params["namespace"], module.params["pod"], ("namespace", "pod"))
-        wants_api = bool(kubeconfig_choice(module.params["kubeconfig"]))
+        answer = (verify if module.params["verify"] else status)(module, helper)
     except BadInput as error:
         module.fail_json(msg=str(error))
-    command = os.path.join(module.params["bin_dir"], "cpuburst")
-    if not os.path.exists(command):
-        module.exit_json(changed=False, node={"state": "not_installed", "faults": []})
-    deadline = time.monotonic() + module.params["timeout"]
-
-    def wait() -> bool:
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(PAUSE_S)
-        return True
-
-    node = lasting_health(lambda: look(module, command, only, wants_api=wants_api), wait)
-    module.exit_json(changed=False, node=node)
+    module.exit_json(changed=False, **answer)
 
 
 if __name__ == "__main__":

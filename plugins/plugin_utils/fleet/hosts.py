@@ -20,6 +20,7 @@ _NO_SUDO = (
     r"|sudo: .*(not found|password)|not allowed to execute"
 )
 _LONGEST_REASON = 300
+_MOST_WARNINGS = 30
 
 
 class FleetReport(NamedTuple):
@@ -49,6 +50,18 @@ def lines_by_reason(rows: Iterable[Mapping[str, Any]]) -> list[str]:
         if row["reason"]:
             hosts.setdefault(f"{row['state']}: {row['reason']}", []).append(row["host"])
     return [printable(f"{some_of(names)}: {reason}") for reason, names in hosts.items()]
+
+
+def warning_lines(warnings: Mapping[str, Iterable[str]]) -> list[str]:
+    """Hosts with the same warning share a line, and the most widespread comes first."""
+    hosts: dict[str, list[str]] = {}
+    for host, of_host in warnings.items():
+        for warning in of_host:
+            hosts.setdefault(warning, []).append(host)
+    order = sorted(hosts, key=lambda warning: -len(hosts[warning]))
+    lines = [printable(f"Warning on {some_of(hosts[each])}: {each}") for each in order[:_MOST_WARNINGS]]
+    hidden = len(order) - _MOST_WARNINGS
+    return lines + [f"and {hidden} more warnings, which are in the JSON of status"] * (hidden > 0)
 
 
 def _one_line(text: object) -> str:

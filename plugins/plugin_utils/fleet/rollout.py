@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...module_utils.cpuburst.base.text import printable
-from .hosts import Findings, FleetReport, count, some_of
+from .hosts import Findings, FleetReport, count, some_of, warning_lines
 
 # Losses first, so that they are never among the lines that are left out.
 _CHANGES = {"lost": "Lost", "less": "Less", "gained": "Gained", "more": "More"}
@@ -19,6 +19,7 @@ def rollout(hostvars: Findings) -> FleetReport:
     findings = {host: _findings(variables) for host, variables in hostvars.items()}
     grants = {host: found["grants"] for host, found in findings.items() if found["grants"]}
     lines = [*_verdicts(findings), *_brakes(findings), *_changes(grants), *_idle_rules(grants)]
+    lines += warning_lines({host: found["warnings"] for host, found in findings.items()})
     all_skipped = all(found["preflight"].get("verdict") == "unsupported" for found in findings.values())
     failure = "Nothing was done, as every host was skipped as unsupported" if all_skipped else None
     return FleetReport({"summary": lines}, "\n".join(map(printable, lines)), failure)
@@ -31,6 +32,7 @@ def _findings(variables: Mapping[str, Any]) -> dict[str, Any]:
     facts = {} if variables.get("burst_state") == "absent" else variables.get("ansible_facts", {})
     return {
         "preflight": facts.get("burst_preflight", {}),
+        "warnings": variables.get("burst_result", {}).get("node", {}).get("warnings", ()),
         "nri": variables.get("containerd_nri_status", {}),
         "brake": configured.get("brake", ""),
         "grants": configured.get("grants") or removed.get("grants", {}),

@@ -9,11 +9,12 @@ from ...module_utils.cpuburst.base.text import table
 from ...module_utils.cpuburst.policy.pod_filter import EVERY_POD, PodFilter
 from ...module_utils.cpuburst.status.render import containers_table
 from ..policy_document import policy_hash
-from .hosts import Findings, FleetReport, count, some_of, tally, why_no_answer
+from .hosts import Findings, FleetReport, count, some_of, tally, warning_lines, why_no_answer
 
 _HEADINGS = {
     "host": "HOST",
     "state": "STATE",
+    "version": "VERSION",
     "mode": "MODE",
     "policy_hash": "POLICY",
     "nri": "NRI",
@@ -32,6 +33,8 @@ def status(findings: Findings, only: PodFilter = EVERY_POD) -> FleetReport:
     sections = [table([*_HEADINGS.values(), "DRIFT"], lines)] * bool(lines)
     if only != EVERY_POD:
         sections.append(_containers(rows, only))
+    if warnings := warning_lines({row["host"]: row["warnings"] for row in rows}):
+        sections.append("\n".join(warnings))
     sections.append(tally(row["state"] for row in rows))
     if braked := [row["host"] for row in rows if row.get("lending_disabled") and row["state"] != "disabled"]:
         sections.append(f"Lending is switched off on {count(len(braked), 'host')}: {some_of(braked)}")
@@ -68,9 +71,9 @@ def _row(host: str, found: Mapping[str, Any]) -> dict[str, Any]:
         row["state"], row["drift"] = _without_helper(found)
         return row
     row |= {key: value for key, value in node.items() if key != "faults"}
-    if node["state"] != "disabled":
-        row["drift"] = [*_differences(found, node, wanted_hash), *node["faults"]]
-    return row
+    # Under the brake, the inventory is expected to be ahead of the node or behind it.
+    differences = [] if node["state"] == "disabled" else _differences(found, node, wanted_hash)
+    return row | {"drift": [*differences, *node["faults"]]}
 
 
 def _without_helper(found: Mapping[str, Any]) -> tuple[str, list[str]]:

@@ -27,7 +27,7 @@
 
     - name: Apply the policy and read it back
       ansible.builtin.import_tasks: verify.yml
-      when: burst_start | bool and not ansible_check_mode
+      when: burst_start | bool
 
 - name: Undo and remove
   ansible.builtin.import_tasks: absent.yml

@@ -89,9 +89,9 @@ def test_the_brake_on_lending_keeps_burst_and_does_not_lift_the_whole_brake(rig,
     assert (rig.bursts(web), rig.status()["lending_disabled"]) == ([40_000, 40_000], False)
 
 
-def test_a_helper_from_before_the_lending_brake_is_not_taken_for_braked(switch):
+def test_a_helper_that_refuses_the_command_is_not_taken_for_braked(switch):
     state, _changed, reason = switch("disabled", lending_only=True, helper=lambda command: (2, "", "usage"))
-    assert (state, "too old" in reason) == ("failed", True)
+    assert (state, reason.endswith("gave no answer: usage")) == ("failed", True)
 
 
 def test_a_helper_in_another_folder_is_not_taken_for_none(rig, switch):

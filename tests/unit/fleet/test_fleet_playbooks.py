@@ -149,6 +149,7 @@ def test_survey_makes_a_row_of_every_host(fleet, facts_of):
 def test_status_fails_on_drift_and_on_nothing_else(fleet, facts_of):
     active = {
         "state": "active",
+        "version": "1.2.3",
         "mode": "enforce",
         "policy_hash": policy_hash(json.dumps(POLICY)),
         "faults": [],
@@ -169,7 +170,7 @@ def test_status_fails_on_drift_and_on_nothing_else(fleet, facts_of):
     assert [row["state"] for row in report["hosts"]] == states
     assert report["drifted"] == ["down", "wrong", "new"]
     assert re.search(
-        rf"^wrong +active +enforce +{active['policy_hash']} .* {re.escape(SHOWN)}$", output, re.M
+        rf"^wrong +active +1.2.3 +enforce +{active['policy_hash']} .* {re.escape(SHOWN)}$", output, re.M
     )
 
 
@@ -278,7 +279,7 @@ def test_site_installs_in_three_named_steps_and_passes_consent_on(fleet, facts_o
     assert [name for name, _ in fleet.calls("asks")] == [
         "burst_facts",
         *["burst_install"] * 3,
-        "burst_verify",
+        "burst_status",
     ]
     assert fleet.calls("gone")[0][1]["allow_daemon_reload"] is False
 

@@ -108,6 +108,8 @@ def test_a_kubeconfig_that_is_neither_a_word_of_ours_nor_a_path(written):
 def test_status_expects_a_watch_unless_it_is_off(tmp_path, monkeypatch, written, wanted):
     node, asked = Machine(tmp_path, monkeypatch), []
     node.write("cpuburst")
-    monkeypatch.setattr(burst_status, "look", lambda *_, wants_api: asked.append(wants_api) or {"faults": {}})
+    monkeypatch.setattr(
+        burst_status, "look", lambda _module, _helper, expected: asked.append(expected.api) or {"faults": {}}
+    )
     node.run(burst_status, {"bin_dir": str(tmp_path), "kubeconfig": written})
     assert asked == [wanted]

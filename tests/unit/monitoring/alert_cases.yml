@@ -15,6 +15,18 @@ tests:
       - {series: 'cpuburst_policy_valid{instance="bad"}', values: 0+0x200}
       - {series: 'cpuburst_write_failures{instance="bad"}', values: 2+0x200}
       - {series: 'cpuburst_contested_pods{instance="bad"}', values: 1+0x200}
+      - {series: 'cpuburst_agent_expected{instance="good"}', values: 1+0x200}
+      - {series: 'cpuburst_agent_running{instance="good"}', values: 1 0 0 1+0x197}
+      - {series: 'cpuburst_agent_expected{instance="without"}', values: 0+0x200}
+      - {series: 'cpuburst_agent_running{instance="without"}', values: 0+0x200}
+      - {series: 'cpuburst_agent_expected{instance="bad"}', values: 1+0x200}
+      - {series: 'cpuburst_agent_running{instance="bad"}', values: 0+0x200}
+      - {series: 'cpuburst_nri_expected{instance="good"}', values: 1+0x200}
+      - {series: 'cpuburst_nri_connected{instance="good"}', values: 1 0 0 1+0x197}
+      - {series: 'cpuburst_nri_expected{instance="without"}', values: 0+0x200}
+      - {series: 'cpuburst_nri_connected{instance="without"}', values: 0+0x200}
+      - {series: 'cpuburst_nri_expected{instance="bad"}', values: 1+0x200}
+      - {series: 'cpuburst_nri_connected{instance="bad"}', values: 0+0x200}
       - {series: 'cpuburst_policy_info{instance="canary",policy_group="canary",hash="c"}', values: 1+0x200}
       - {series: 'cpuburst_policy_info{instance="good",policy_group="prod",hash="a"}', values: 1+0x200}
       - {series: 'cpuburst_policy_info{instance="bad",policy_group="prod",hash="b"}', values: 1+0x200}
@@ -29,6 +41,8 @@ tests:
           - {labels: '{alertname="CpuburstPolicyInvalid",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstWritesFailing",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstNriRegistrationPending",instance="bad"}', value: 1}
+          - {labels: '{alertname="CpuburstAgentDown",instance="bad"}', value: 1}
+          - {labels: '{alertname="CpuburstNriDisconnected",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstRivalWriter",instance="bad"}', value: 1}
       - expr: count by (policy_group) (ALERTS{alertname="CpuburstPolicySkew",alertstate="firing"})
         eval_time: 125m

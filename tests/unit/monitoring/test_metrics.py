@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 import yaml
+from cpuburst import VERSION
 from cpuburst.engine import undo
-from cpuburst.status import metrics
+from cpuburst.status import metrics, report
 from cpuburst.status.why_text import CAUSES
 from lab.binaries import packaged_program
 
@@ -115,6 +116,30 @@ def test_the_brake_on_lending_shows(rig, web):
     assert samples(exported(rig))["lending_disabled"] == 0
     undo.disable_lending(rig.process())
     assert samples(exported(rig))["lending_disabled"] == 1
+
+
+def test_the_release_and_a_dead_agent_show(rig, web):
+    assert samples(exported(rig))["agent_expected"] == 0
+    rig.write("etc/systemd/system/cpuburst-agent.service", "")
+    seen = samples(exported(rig))
+    assert (seen["agent_expected"], seen["agent_running"], seen["nri_expected"]) == (1, 0, 0)
+    assert seen[f'build_info{{version="{VERSION}"}}'] == 1
+
+
+@pytest.mark.parametrize(
+    ("state", "expected", "connected"),
+    [
+        ("connected", 1, 1),
+        ("deferred", 1, 0),
+        ("disconnected", 1, 0),
+        ("off", 0, 0),
+        ("containerd-too-old", 0, 0),
+    ],
+)
+def test_an_agent_that_should_be_on_nri_shows(rig, web, monkeypatch, state, expected, connected):
+    monkeypatch.setattr(report, "agent_status", lambda _: {"running": True, "nri": state, "nri_detail": ""})
+    seen = samples(exported(rig))
+    assert (seen["nri_expected"], seen["nri_connected"]) == (expected, connected)
 
 
 def scrape(rig, times):

@@ -6,6 +6,7 @@ import os
 import time
 from collections import Counter
 
+from .. import VERSION
 from ..base.errors import CpuburstError
 from ..base.files import write_atomically
 from ..engine.reconciler import Reconciler
@@ -19,6 +20,10 @@ from .report import Report, empty_report, policy_summary, report_and_pods
 # Twice kubelet's default limit on pods. It bounds the series of namespaces and containers too.
 MAX_PODS = 220
 
+# The role installs it only where the agent is to run.
+_AGENT_UNIT = "/etc/systemd/system/cpuburst-agent.service"
+# The agent's states on a node that has no NRI to use.
+_WITHOUT_NRI = (None, "off", "containerd-too-old", "containerd-can-deadlock", "cri-o-can-deadlock")
 _MODES = ("enforce", "report", "disabled")
 
 
@@ -36,6 +41,7 @@ def export_metrics(reconciler: Reconciler, succeeded: bool) -> None:
         *_node_families(
             report,
             mode="disabled" if paths.is_disabled() else report["mode"],
+            has_agent=os.path.exists(paths.at(_AGENT_UNIT)),
             now=time.time(),
             last_success=os.path.getmtime(paths.last_success) if os.path.exists(paths.last_success) else 0,
         ),
@@ -52,11 +58,14 @@ def _policy_alone(reconciler: Reconciler) -> Report | None:
         return None
 
 
-def _node_families(report: Report, mode: str, now: float, last_success: float) -> list[Family]:
+def _node_families(
+    report: Report, mode: str, has_agent: bool, now: float, last_success: float
+) -> list[Family]:
     policy, agent, containers = report["policy"], report["agent"], report["containers"]
     reasons = Counter(row["reason"] for row in containers)
     is_known = report["state"] != "unknown"
     return [
+        ("build_info", "The release of the helper.", [({"version": VERSION}, 1)]),
         ("last_run_timestamp_seconds", "When the last pass ended.", one(round(now))),
         (
             "last_success_timestamp_seconds",
@@ -66,7 +75,13 @@ def _node_families(report: Report, mode: str, now: float, last_success: float) -
         ("mode", "1 for the mode that the node is in.", [({"mode": m}, m == mode) for m in _MODES]),
         ("policy_valid", "0 if the policy file is broken or missing.", one(bool(policy and policy["valid"]))),
         ("policy_info", "The policy in force.", [({"hash": policy["hash"]}, 1)] if policy else []),
+        ("agent_expected", "Whether the agent is installed, and so should run.", one(has_agent)),
         ("agent_running", "Whether the agent runs.", one(agent["running"])),
+        (
+            "nri_expected",
+            "Whether the agent runs and the runtime has NRI for it to use.",
+            one(agent.get("nri") not in _WITHOUT_NRI),
+        ),
         (
             "nri_connected",
             "Whether the agent is synchronised with NRI.",

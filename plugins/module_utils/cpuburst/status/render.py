@@ -98,8 +98,12 @@ def _agent(agent: Report) -> Iterator[str]:
         yield "Agent: " + ("starting" if agent["running"] else "not running")
         return
     yield f"Agent: NRI {agent['nri']}; API {agent['api']}; {agent['repairs']} repairs"
-    for name in agent["contested"]:
-        yield f"Warning: something keeps rewriting the burst of {name}"
+    yield from (f"Failed: {error}" for error in agent.get("errors", ()))
+
+
+def node_warnings(report: Report) -> list[str]:
+    contested = report["agent"].get("contested", ())
+    return [*(f"something keeps rewriting the burst of {name}" for name in contested), *report["warnings"]]
 
 
 def node_text(report: Report) -> str:
@@ -111,9 +115,8 @@ def node_text(report: Report) -> str:
     if policy := report["policy"]:
         lines.append(f"Policy: {policy['path']} ({policy['hash']})")
         lines += [f"Warning: {warning}" for warning in policy["warnings"]]
-    if report["agent"]:
-        lines += _agent(report["agent"])
-    lines += [f"Warning: {warning}" for warning in report["warnings"]]
+    lines += _agent(report["agent"])
+    lines += [f"Warning: {warning}" for warning in node_warnings(report)]
     lines += [f"Failed: {failure}" for failure in report["failures"]]
     sections = ["\n".join(map(printable, lines)), containers_table(report["containers"], on_node=True)]
     if borrowers := [row for row in report["containers"] if row["lending"]]:

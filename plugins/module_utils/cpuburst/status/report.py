@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 from typing import Any
 
+from .. import VERSION
 from ..base.errors import CpuburstError
 from ..base.files import read_bytes
 from ..core.findings import Finding
@@ -26,6 +28,13 @@ from .loans import lending_row
 from .terms import lending_terms
 
 Report = dict[str, Any]
+
+
+def other_release(version: str | None) -> str | None:
+    """What to say of a node whose helper is not this one, and whose answers we therefore do not read."""
+    if version == VERSION:
+        return None
+    return f"the node has release {version or '0.2.0 or older'}, and the collection is {VERSION}; run site"
 
 
 def decision_row(pod: Pod, decision: Decision) -> Report:
@@ -80,6 +89,10 @@ def report_and_pods(
         report, findings = empty_report(observer, "disabled"), [Finding("node_unreadable", (str(error),))]
     if failures is not None:
         findings = [finding for finding in findings if not finding.is_failure] + failures
+    # Whoever failed to save there could not leave word of that either.
+    if _is_full(observer.paths.run_dir):
+        cause = f"{observer.paths.run_dir} is full, so no container gains burst or a loan"
+        findings.append(Finding("record_unsaved", (cause,)))
     if report["agent"].get("nri") == "pending":
         findings.append(Finding("nri_pending"))
     elif report["agent"].get("nri") == "deferred":
@@ -92,13 +105,22 @@ def report_and_pods(
     return report, pods
 
 
+def _is_full(folder: str) -> bool:
+    if not os.path.isdir(folder):
+        return False
+    disk = os.statvfs(folder)
+    # A total of 0 stands for no limit.
+    return bool((disk.f_blocks and not disk.f_bfree) or (disk.f_files and not disk.f_ffree))
+
+
 def empty_report(observer: Observer, state: str) -> Report:
     return {
         "state": state,
+        "version": VERSION,
         "mode": observer.settings.mode,
         "lending_disabled": observer.paths.is_lending_disabled(),
         "policy": None,
-        "agent": _agent_status(observer),
+        "agent": agent_status(observer),
         "containers": [],
         "pods": [],
         "warnings": [],
@@ -129,7 +151,8 @@ def _survey(reconciler: Reconciler) -> tuple[Report, list[Finding], list[Pod]]:
         if pod.cgroup in targets:
             names = {"namespace": pod.namespace, "pod": pod.name, "pod_uid": pod.uid}
             report["pods"].append(names | _cgroup_columns(observer.controller, [pod.cgroup], targets))
-    if listed.policy.policy.scales and not (report["agent"]["running"] or observer.settings.only_reports):
+    may_lend = not (disabled or report["lending_disabled"] or observer.settings.only_reports)
+    if listed.policy.policy.scales and may_lend and not report["agent"]["running"]:
         findings.append(Finding("scaling_needs_agent"))
     if disabled and state.lost:
         findings.append(Finding("undo_unconfirmed"))
@@ -187,7 +210,7 @@ def _cgroup_columns(controller: CpuController, levels: list[str], targets: dict[
     }
 
 
-def _agent_status(observer: Observer) -> Report:
+def agent_status(observer: Observer) -> Report:
     if not observer.agent_is_running():
         return {"running": False}
     try:

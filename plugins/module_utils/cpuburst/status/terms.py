@@ -13,29 +13,27 @@ def lending_terms(decision: Decision) -> dict[str, Any]:
     scales, boosts = decision.max_quota_us, decision.startup_quota_us
     return {
         "max_quota_us": scales,
-        "lend_by": decision.lend_by if scales else None,
-        "quota_budget_seconds": decision.budget_s if scales else None,
+        "lend_by": decision.lending.lend_by if scales else None,
+        "quota_budget_seconds": decision.lending.budget_s if scales else None,
         "startup_quota_us": boosts,
-        "startup_time_seconds": decision.startup_s if boosts else None,
-        "priority": decision.priority if scales or boosts else None,
+        "startup_time_seconds": decision.lending.startup_s if boosts else None,
+        "priority": decision.lending.priority if scales or boosts else None,
     }
 
 
 def lending_words(row: Mapping[str, Any]) -> Iterator[str]:
-    """Of a container's row. One from an older helper has `max_quota_us` alone."""
-
     def quota(key: str) -> str:
         percent, millicores = 100 * row[key] / row["limit_us"], 1000 * row[key] / row["period_us"]
         return f"{round(percent)}% ({round(millicores)}m)"
 
     if row["max_quota_us"]:
         yield f"max_quota {quota('max_quota_us')}"
-    if row.get("lend_by"):
+    if row["lend_by"]:
         yield f"lend_by {row['lend_by']}"
-    if row.get("quota_budget_seconds"):
+    if row["quota_budget_seconds"]:
         yield f"quota_budget {row['quota_budget_seconds']:.12g}s"
-    if row.get("startup_quota_us"):
+    if row["startup_quota_us"]:
         yield f"startup_quota {quota('startup_quota_us')}"
         yield f"startup_time {row['startup_time_seconds']:g}s"
-    if row.get("priority") not in (None, "normal"):
+    if row["priority"] not in (None, "normal"):
         yield f"priority {row['priority']}"
