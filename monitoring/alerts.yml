@@ -56,6 +56,15 @@ groups:
           summary: No container can start, stop or be resized on {{ $labels.instance }}
           description: The runtime waits for a container to stop before it registers our NRI plugin. See docs/nri.md.
 
+      - alert: CpuburstWithheld
+        expr: cpuburst_findings{code=~"no_resize_signal|raises_withheld"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Containers on {{ $labels.instance }} get less than the policy says, so that no resize is blocked
+          description: Nothing on the node announces a resize in time. `cpuburst status` there says what to change.
+
       - alert: CpuburstRivalWriter
         expr: cpuburst_contested_pods > 0
         for: 10m

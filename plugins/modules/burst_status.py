@@ -62,7 +62,7 @@ node:
     - Always has C(state) and C(faults).
     - Unless the state is C(not_installed) or C(error), also C(version), C(mode) and C(lending_disabled).
     - On the controller's release, also C(policy_hash), C(nri), C(containers), C(granted), C(raised),
-      C(repairs), C(reasons) and C(warnings).
+      C(repairs), C(reasons), C(withheld) and C(warnings).
     - With O(namespace) or O(pod), C(selected) has those containers as C(cpuburst status --json) gives them.
   returned: success
   type: dict
@@ -134,7 +134,8 @@ def verify(module: AnsibleModule, helper: str) -> Report:
     paths = NodePaths()
     node: Report = {}
     if module.check_mode:
-        node = look(module, helper, Expected()) if os.path.exists(helper) else {}
+        if os.path.exists(helper):
+            node = {"warnings": look(module, helper, Expected()).get("warnings", [])}
         summary = "nothing was applied, as this is check mode"
     elif not os.path.exists(paths.policy) and not os.path.exists(paths.last_good_policy):
         summary = f"waiting: no container gets burst until {paths.policy} is written"

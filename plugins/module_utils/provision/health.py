@@ -26,8 +26,10 @@ _FAULTS = (
     "nri_pending",
     "undo_unconfirmed",
 )
-# These too, except in a rollout, which neither causes nor mends them.
-_NOT_OF_A_ROLLOUT = ("wrong_pod_quota", "wrong_container_quota", "node_unreadable")
+# NRI ends these, and site switches that on after the role's check. So only its summary fails on them.
+_WITHHELD = ("no_resize_signal", "raises_withheld")
+# These too, except in the role's check, as the role neither causes nor mends them.
+_NOT_OF_A_ROLLOUT = (*_WITHHELD, "wrong_pod_quota", "wrong_container_quota", "node_unreadable")
 _MOST_MESSAGES = 20
 
 
@@ -77,6 +79,7 @@ def health(report: Report, unit_states: Mapping[str, str], expected: Expected) -
         "reasons": dict(reasons),
         "selected": [] if expected.only == EVERY_POD else report["containers"],
         "warnings": node_warnings(report)[:_MOST_MESSAGES],
+        "withheld": any(each["code"] in _WITHHELD for each in report["findings"]),
         "faults": faults,
     }
 

@@ -20,9 +20,15 @@ def rollout(hostvars: Findings) -> FleetReport:
     grants = {host: found["grants"] for host, found in findings.items() if found["grants"]}
     lines = [*_verdicts(findings), *_brakes(findings), *_changes(grants), *_idle_rules(grants)]
     lines += warning_lines({host: found["warnings"] for host, found in findings.items()})
-    all_skipped = all(found["preflight"].get("verdict") == "unsupported" for found in findings.values())
-    failure = "Nothing was done, as every host was skipped as unsupported" if all_skipped else None
-    return FleetReport({"summary": lines}, "\n".join(map(printable, lines)), failure)
+    return FleetReport({"summary": lines}, "\n".join(map(printable, lines)), _failure(findings))
+
+
+def _failure(findings: Findings) -> str | None:
+    if all(found["preflight"].get("verdict") == "unsupported" for found in findings.values()):
+        return "Nothing was done, as every host was skipped as unsupported"
+    if hosts := [host for host, found in findings.items() if found["withheld"]]:
+        return f"Containers get less than the policy says on {some_of(hosts)}; see the warnings above"
+    return None
 
 
 def _findings(variables: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,10 +36,13 @@ def _findings(variables: Mapping[str, Any]) -> dict[str, Any]:
     configured, removed = variables.get("_burst_configured", {}), variables.get("_burst_removed", {})
     # Facts may be cached from an earlier run, and a removal gathers none.
     facts = {} if variables.get("burst_state") == "absent" else variables.get("ansible_facts", {})
+    node, nri = variables.get("burst_result", {}).get("node", {}), variables.get("containerd_nri_status", {})
+    got_nri = nri.get("state") == "enabled" and variables.get("_containerd_nri_result", {}).get("changed")
     return {
         "preflight": facts.get("burst_preflight", {}),
-        "warnings": variables.get("burst_result", {}).get("node", {}).get("warnings", ()),
-        "nri": variables.get("containerd_nri_status", {}),
+        "warnings": node.get("warnings", ()),
+        "withheld": node.get("withheld") and not got_nri,
+        "nri": nri,
         "brake": configured.get("brake", ""),
         "grants": configured.get("grants") or removed.get("grants", {}),
     }

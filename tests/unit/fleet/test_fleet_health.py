@@ -199,6 +199,17 @@ def test_site_says_why_the_agent_is_not_on_nri(ask, agent_says, machine, check):
     assert re.search("Warning on n1: .*next start$", rollout({"n1": {"burst_result": result}}).text)
 
 
+def test_withheld_burst_is_drift_and_fails_site_unless_that_has_just_switched_nri_on(row, ask):
+    def withhold(answer):
+        return answer | {"findings": [{"code": "no_resize_signal", "message": "no burst", "pod_uid": None}]}
+
+    assert row({"edit": withhold})["drift"] == ["no burst"]
+    variables = {"burst_result": ask(withhold, verify=True), "containerd_nri_status": {"state": "enabled"}}
+    assert not variables["burst_result"]["failed"]
+    assert "less than the policy says on n1" in rollout({"n1": variables}).failure
+    assert not rollout({"n1": variables | {"_containerd_nri_result": {"changed": True}}}).failure
+
+
 def test_a_policy_that_is_someone_elses_may_be_anything_but_broken(rig, row):
     assert row(check={"policy": None})["drift"] == []
     rig.write("etc/cpuburst/policy.json", "{")

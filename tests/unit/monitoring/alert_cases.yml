@@ -27,6 +27,8 @@ tests:
       - {series: 'cpuburst_nri_connected{instance="without"}', values: 0+0x200}
       - {series: 'cpuburst_nri_expected{instance="bad"}', values: 1+0x200}
       - {series: 'cpuburst_nri_connected{instance="bad"}', values: 0+0x200}
+      - {series: 'cpuburst_findings{instance="good",code="bad_annotation"}', values: 1+0x200}
+      - {series: 'cpuburst_findings{instance="bad",code="no_resize_signal"}', values: 1+0x200}
       - {series: 'cpuburst_policy_info{instance="canary",policy_group="canary",hash="c"}', values: 1+0x200}
       - {series: 'cpuburst_policy_info{instance="good",policy_group="prod",hash="a"}', values: 1+0x200}
       - {series: 'cpuburst_policy_info{instance="bad",policy_group="prod",hash="b"}', values: 1+0x200}
@@ -43,6 +45,7 @@ tests:
           - {labels: '{alertname="CpuburstNriRegistrationPending",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstAgentDown",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstNriDisconnected",instance="bad"}', value: 1}
+          - {labels: '{alertname="CpuburstWithheld",instance="bad"}', value: 1}
           - {labels: '{alertname="CpuburstRivalWriter",instance="bad"}', value: 1}
       - expr: count by (policy_group) (ALERTS{alertname="CpuburstPolicySkew",alertstate="firing"})
         eval_time: 125m

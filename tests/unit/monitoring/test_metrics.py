@@ -140,6 +140,7 @@ def test_an_agent_that_should_be_on_nri_shows(rig, web, monkeypatch, state, expe
     monkeypatch.setattr(report, "agent_status", lambda _: {"running": True, "nri": state, "nri_detail": ""})
     seen = samples(exported(rig))
     assert (seen["nri_expected"], seen["nri_connected"]) == (expected, connected)
+    assert seen.get('findings{code="nri_deferred"}') == (1 if state == "deferred" else None)
 
 
 def scrape(rig, times):

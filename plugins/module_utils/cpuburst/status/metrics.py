@@ -11,6 +11,7 @@ from ..base.errors import CpuburstError
 from ..base.files import write_atomically
 from ..engine.reconciler import Reconciler
 from ..node.loans import read_ledger
+from ..node.runtime.nri import NRI_MISSING
 from ..policy.decide import REASONS
 from .exposition import Family, exposition, one
 from .loan_metrics import loan_families
@@ -22,8 +23,6 @@ MAX_PODS = 220
 
 # The role installs it only where the agent is to run.
 _AGENT_UNIT = "/etc/systemd/system/cpuburst-agent.service"
-# The agent's states on a node that has no NRI to use.
-_WITHOUT_NRI = (None, "off", "containerd-too-old", "containerd-can-deadlock", "cri-o-can-deadlock")
 _MODES = ("enforce", "report", "disabled")
 
 
@@ -80,7 +79,7 @@ def _node_families(
         (
             "nri_expected",
             "Whether the agent runs and the runtime has NRI for it to use.",
-            one(agent.get("nri") not in _WITHOUT_NRI),
+            one(agent.get("nri") in ("connected", *NRI_MISSING)),
         ),
         (
             "nri_connected",
@@ -101,6 +100,11 @@ def _node_families(
             "write_failures",
             "Cgroups whose last write failed.",
             one(len(report["failures"]) if is_known else None),
+        ),
+        (
+            "findings",
+            "Warnings and failures by code.",
+            [({"code": code}, n) for code, n in Counter(each["code"] for each in report["findings"]).items()],
         ),
         ("repairs_total", "Burst values that the agent has put back.", one(agent.get("repairs"))),
         (
