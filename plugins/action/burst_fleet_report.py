@@ -16,9 +16,9 @@ from ..plugin_utils.fleet.rollout import rollout
 from ..plugin_utils.fleet.status import status
 from ..plugin_utils.fleet.survey import survey
 from ..plugin_utils.fleet.why import why
-from ..plugin_utils.inventory.variables import Variables
-from ..plugin_utils.review.markdown import as_markdown
-from ..plugin_utils.review.run import validate
+from ..plugin_utils.validate.render import as_markdown
+from ..plugin_utils.validate.run import validate
+from ..plugin_utils.validate.variables import Variables
 
 _KINDS = ["inventory", "site", "survey", "validate", "status", "brake", "why"]
 _ARGUMENTS = {

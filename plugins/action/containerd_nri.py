@@ -25,7 +25,7 @@ class ActionModule(NodeAction):
         arguments = self.validate_argument_spec(ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         if arguments["restart_timeout"] < MIN_RESTART_TIMEOUT:
             return {"failed": True, "msg": f"The restart timeout must be at least {MIN_RESTART_TIMEOUT} s."}
-        outcome = converge(
+        status = converge(
             node,
             Wishes(
                 want_nri=arguments["state"] == "present",
@@ -36,16 +36,16 @@ class ActionModule(NodeAction):
             ),
         )
         result: dict[str, Any] = {
-            "changed": outcome.changed,
-            "failed": outcome.state == "failed" or (outcome.state == "unavailable" and arguments["required"]),
-            "msg": f"{outcome.cause}: {outcome.message}",
-            "status": {"state": outcome.state, "cause": outcome.cause, "message": outcome.message},
+            "changed": status.changed,
+            "failed": status.state == "failed" or (status.state == "unavailable" and arguments["required"]),
+            "msg": f"{status.cause}: {status.message}",
+            "status": {"state": status.state, "cause": status.cause, "message": status.message},
         }
-        if outcome.noteworthy and not result["failed"]:
+        if status.noteworthy and not result["failed"]:
             self._display.warning(
-                f"{self.host_name}: NRI {outcome.state} ({outcome.cause}): {outcome.message}",
-                formatted="\n" in outcome.message,  # or ansible-core 2.18 would rewrap the NodeConfig
+                f"{self.host_name}: NRI {status.state} ({status.cause}): {status.message}",
+                formatted="\n" in status.message,  # or ansible-core 2.18 would rewrap the NodeConfig
             )
-        if outcome.change and self._task.diff:
-            result["diff"] = diff_of(outcome.change)
+        if status.change and self._task.diff:
+            result["diff"] = diff_of(status.change)
         return result

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.containerd.refusal import Refusal
+from ..module_utils.containerd.messages import NriRefusal
 from ..plugin_utils.containerd.action import NodeAction
 from ..plugin_utils.containerd.node import Node
 from ..plugin_utils.containerd.planning import diff_of, plan_absent, plan_present, usable_release
@@ -29,7 +29,7 @@ class ActionModule(NodeAction):
                 plan = plan_absent(node, opened["path"])
             if plan.change and not self._task.check_mode:
                 node.ask("write", change=plan.change)
-        except Refusal as refusal:
+        except NriRefusal as refusal:
             return {"failed": True, "changed": False, "cause": refusal.cause, "msg": str(refusal)}
         result: dict[str, Any] = {"changed": bool(plan.change), "cause": plan.cause, "msg": plan.message}
         if plan.change and self._task.diff:

@@ -30,8 +30,8 @@ from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
 from ..module_utils.cpuburst.base.errors import BadInput
-from ..plugin_utils.inventory.joining import PARTS, join
-from ..plugin_utils.inventory.variables import Variables
+from ..plugin_utils.validate.joining import PARTS, join
+from ..plugin_utils.validate.variables import Variables
 
 
 class LookupModule(LookupBase):

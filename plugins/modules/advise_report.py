@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: advise_report
-short_description: Turn the nodes' samples into a policy and a report
+short_description: Turn the nodes' samples into a policy and a report (internal)
 version_added: 0.1.0
 description:
+  - Serves the playbook C(advise), and can change in any release.
   - Groups containers by workload, and writes C(advice.json), C(burst_policy.yml) and C(report.html).
   - Runs on the controller, and writes there in check mode too. Fails if no node was sampled.
 author: The cpuburst maintainers (@cpuburst)

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: advise_sample
-short_description: Sample a node, and say which containers need burst, a loan of CPU or a higher limit
+short_description: Sample a node, and give advice for each container (internal)
 version_added: 0.1.0
 description:
+  - Serves the playbook C(advise), and can change in any release.
   - Reads the counters of every container and pod ten times a second.
   - Needs no installation, and changes nothing.
 author: The cpuburst maintainers (@cpuburst)

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: advise_settings
-short_description: Check the settings of an advice run before sampling begins
+short_description: Check the settings of an advice run before sampling begins (internal)
 version_added: 0.1.0
 description:
+  - Serves the playbook C(advise), and can change in any release.
   - Runs on the controller, connects to nothing and writes nothing.
   - Relative paths start at the folder in which Ansible was started.
 author: The cpuburst maintainers (@cpuburst)

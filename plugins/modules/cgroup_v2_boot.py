@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cgroup_v2_boot
-short_description: Make the next boot use cgroup v2
+short_description: Make the next boot use cgroup v2 (internal)
 version_added: 0.1.0
 description:
+  - Serves the role C(cgroup_v2), and can change in any release.
   - Sets C(systemd.unified_cgroup_hierarchy=1) through a drop-in in C(/etc/default/grub.d), or through grubby,
     and reads it back from the boot entries. Never reboots.
   - Changes nothing on a node that is on cgroup v2. Fails where the kernel or systemd is too old, or the boot
@@ -70,7 +71,7 @@ cause:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.migration import move_back, move_to_v2
-from ..module_utils.boot.system import Refusal, System
+from ..module_utils.boot.system import BootRefusal, System
 from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.node.kubelet.config import find_kubelet
 
@@ -85,7 +86,7 @@ def main() -> None:
     system, want_v2 = System(NodePaths()), module.params["state"] == "present"
     try:
         outcome = (move_to_v2 if want_v2 else move_back)(system, check_mode=module.check_mode)
-    except Refusal as refusal:
+    except BootRefusal as refusal:
         module.fail_json(msg=str(refusal), cause=refusal.cause)
     except OSError as error:
         module.fail_json(msg=f"cannot-write: {error}", cause="cannot-write")

@@ -6,9 +6,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cgroup_v2_verify
-short_description: Check a node's cgroup mode from its mounts
+short_description: Check a node's cgroup mode from its mounts (internal)
 version_added: 0.1.0
 description:
+  - Serves the role C(cgroup_v2), and can change in any release.
   - Fails unless the node is in the wanted mode, on cgroup v2 with the controllers cpu and memory.
     Changes nothing.
 author: The cpuburst maintainers (@cpuburst)
@@ -55,8 +56,8 @@ cause:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.boot.system import Refusal, System
-from ..module_utils.boot.verification import verify_mounts, wait_for_kubelet
+from ..module_utils.boot.migration import verify_mounts, wait_for_kubelet
+from ..module_utils.boot.system import BootRefusal, System
 from ..module_utils.cpuburst.base.paths import NodePaths
 
 
@@ -74,7 +75,7 @@ def main() -> None:
         verify_mounts(system, want_v2=module.params["state"] == "present")
         if module.params["kubelet"]:
             wait_for_kubelet(system, module.params["timeout"])
-    except Refusal as refusal:
+    except BootRefusal as refusal:
         module.fail_json(msg=str(refusal), cause=refusal.cause)
     module.exit_json(changed=False, mode=system.mode())
 

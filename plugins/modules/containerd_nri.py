@@ -5,9 +5,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: containerd_nri
-short_description: Enable NRI in the containerd or CRI-O that kubelet uses
+short_description: Enable NRI in the containerd or CRI-O that kubelet uses (internal)
 description:
-  - Does the work of the role C(cpuburst.node.containerd_nri). Needs root.
+  - Serves the role C(containerd_nri), and can change in any release.
+  - Needs root.
   - Edits the file that the running daemon reads, as M(cpuburst.node.containerd_nri_config) does.
   - On k3s, RKE2, k0s and MicroK8s, and with CRI-O, writes the platform's template or a drop-in instead.
   - Where NRI cannot or should not be used, it warns and changes nothing.

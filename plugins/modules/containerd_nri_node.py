@@ -51,7 +51,7 @@ reply:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.containerd.masking import mask, unmask
+from ..module_utils.containerd.messages import mask, unmask
 from ..module_utils.containerd.operations import OPERATIONS, perform
 
 

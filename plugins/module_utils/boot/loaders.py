@@ -1,4 +1,4 @@
-"""The two ways to set a kernel argument: a drop-in for Debian's GRUB, and grubby."""
+"""The kernel argument that chooses the cgroup hierarchy, and two ways to set it: GRUB drop-in and grubby."""
 
 from __future__ import annotations
 
@@ -6,8 +6,12 @@ import re
 from abc import ABC, abstractmethod
 
 from ..cpuburst.base.files import remove, write_atomically
-from .argument import KEY, UNIFIED, asks_for_v2, deciding_word
-from .system import Refusal, System
+from .system import BootRefusal, System
+
+KEY = "systemd.unified_cgroup_hierarchy"
+UNIFIED = f"{KEY}=1"
+
+_TRUE = ("1", "yes", "y", "true", "t", "on")
 
 GRUB_CONFIG = "/boot/grub/grub.cfg"
 # Read last, as cloud images' drop-ins overwrite these variables.
@@ -19,6 +23,22 @@ GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX {UNIFIED}"
 GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {UNIFIED}"
 """
 ALL = "ALL"
+
+
+def deciding_word(command_line: str) -> str | None:
+    """As systemd reads it: the last one wins, and "-" stands for "_"."""
+    words = command_line.replace('"', "").replace("'", "").split()
+    found = [word for word in words if word.partition("=")[0].replace("-", "_") == KEY]
+    return found[-1] if found else None
+
+
+def asks_for_v2(command_line: str) -> bool | None:
+    """None leaves the choice to systemd's default."""
+    word = deciding_word(command_line)
+    if word is None:
+        return None
+    _key, has_value, value = word.partition("=")
+    return not has_value or value.lower() in _TRUE
 
 
 class Loader(ABC):
@@ -113,16 +133,16 @@ def find_loader(system: System) -> Loader:
     remedy = f"Add {UNIFIED} to the kernel's command line by the platform's own means."
     # GRUB adds this word. A machine can have GRUB installed and still be booted by something else.
     if "BOOT_IMAGE=" not in system.read("/proc/cmdline"):
-        raise Refusal("unknown-boot-loader", f"GRUB did not start the running kernel. {remedy}")
+        raise BootRefusal("unknown-boot-loader", f"GRUB did not start the running kernel. {remedy}")
     loader: Loader
     if system.find("update-grub") and system.exists(GRUB_CONFIG):
         loader = GrubDropIn(system)
     elif system.find("grubby"):
         loader = Grubby(system)
     else:
-        raise Refusal(
+        raise BootRefusal(
             "unknown-boot-loader", f"There is no grubby, and no update-grub with {GRUB_CONFIG}. {remedy}"
         )
     if not loader.command_lines():
-        raise Refusal("unknown-boot-loader", f"{loader.name} has no boot entry for this system. {remedy}")
+        raise BootRefusal("unknown-boot-loader", f"{loader.name} has no boot entry for this system. {remedy}")
     return loader

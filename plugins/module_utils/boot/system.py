@@ -20,7 +20,7 @@ MIN_SYSTEMD = 244
 PROGRAM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class Refusal(CpuburstError):
+class BootRefusal(CpuburstError):
     """The node cannot be moved, or did not move. `cause` is one of a fixed set of words."""
 
     def __init__(self, cause: str, explanation: str) -> None:
@@ -44,7 +44,7 @@ class System:
     def run(self, program: str, *arguments: str) -> str:
         found = self.find(program)
         if found is None:
-            raise Refusal("command-failed", f"{program} is not installed.")
+            raise BootRefusal("command-failed", f"{program} is not installed.")
         done = subprocess.run(
             [found, *arguments],
             env={**os.environ, "PATH": PROGRAM_PATH, "LC_ALL": "C"},
@@ -56,7 +56,7 @@ class System:
         )
         if done.returncode:
             command, said = " ".join([program, *arguments]), (done.stderr or done.stdout).strip()[-1000:]
-            raise Refusal("command-failed", f"`{command}` exited with {done.returncode}: {said}")
+            raise BootRefusal("command-failed", f"`{command}` exited with {done.returncode}: {said}")
         return done.stdout
 
     def mode(self) -> str:
@@ -72,17 +72,19 @@ class System:
     def require_support_for_v2(self) -> None:
         kernel = read_kernel(self.paths)
         if kernel.series is None or kernel.series < MIN_KERNEL:
-            raise Refusal(
+            raise BootRefusal(
                 "old-kernel",
                 f"Kubernetes needs Linux {MIN_KERNEL[0]}.{MIN_KERNEL[1]} or later for cgroup v2,"
                 f" and this is {kernel.release}. Boot a newer kernel first.",
             )
         if not self.exists("/run/systemd/system"):
-            raise Refusal("no-systemd", "systemd is not running, and nothing else reads the kernel argument.")
+            raise BootRefusal(
+                "no-systemd", "systemd is not running, and nothing else reads the kernel argument."
+            )
         banner = self.run("systemctl", "--version").partition("\n")[0]
         version = re.match(r"systemd ([0-9]+)", banner)
         if not version or int(version[1]) < MIN_SYSTEMD:
-            raise Refusal(
+            raise BootRefusal(
                 "old-systemd",
                 f"cgroup v2 needs systemd {MIN_SYSTEMD} or later, and this is {banner}. Upgrade it first.",
             )

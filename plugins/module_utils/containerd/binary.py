@@ -1,15 +1,27 @@
-"""Questions for the runtime's binary on disk."""
+"""Runs programs, and puts questions to the runtime's binary on disk."""
 
+# There is no AnsibleModule at hand here.
+# pylint: disable=ansible-bad-function
 from __future__ import annotations
 
 import os
 import shutil
+import subprocess
 
-from . import commands
 from .messages import Daemon
 
 # sudo's PATH often lacks the folders that containerd's release archives are unpacked into.
 _USUAL_FOLDERS = ("/usr/local/bin", "/usr/bin", "/opt/bin")
+
+
+def output_of(*argv: str, timeout: float = 60) -> str | None:
+    """None if the program failed. Its stderr is dropped, as containerd's can quote the config."""
+    try:
+        return subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=timeout, errors="replace"
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return None
 
 
 def installed_version() -> str | None:
@@ -18,7 +30,7 @@ def installed_version() -> str | None:
 
 
 def version_of(binary: str) -> str | None:
-    words = (commands.output_of(binary, "--version") or "").split()
+    words = (output_of(binary, "--version") or "").split()
     return words[2] if len(words) > 2 else None  # "containerd PACKAGE 1.7.27", or "crio version 1.31.0"
 
 
@@ -33,4 +45,4 @@ def check_command(daemon: Daemon) -> list[str]:
 
 
 def accepts_config(daemon: Daemon) -> bool:
-    return commands.output_of(*check_command(daemon)) is not None
+    return output_of(*check_command(daemon)) is not None

@@ -12,8 +12,7 @@ from ..cpuburst.node.host.process import Process
 from ..cpuburst.node.platforms import Platform
 from ..cpuburst.node.runtime.cri import Cri
 from ..cpuburst.node.runtime.sockets import listener_pid
-from .messages import CRIO, CRIO_CONFIG, CRIO_DROP_INS, DEFAULT_CONFIG, Daemon
-from .refusal import Refusal
+from .messages import CRIO, CRIO_CONFIG, CRIO_DROP_INS, DEFAULT_CONFIG, Daemon, NriRefusal
 
 PROC = Path("/proc")
 
@@ -31,7 +30,7 @@ def describe_daemon(cri: Cri, platform: Platform) -> Daemon:
         folder = os.readlink(process / "cwd")
         binary = os.readlink(process / "exe").removesuffix(" (deleted)")
     except OSError as error:
-        raise Refusal(
+        raise NriRefusal(
             "no-runtime", f"cannot see the process behind {cri.socket_path}: {error.strerror}"
         ) from None
     if runtime.name == CRIO:

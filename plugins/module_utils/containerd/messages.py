@@ -1,8 +1,17 @@
-"""What controller and node tell each other. A text of None stands for a file that does not exist."""
+"""What controller and node tell each other. A text of None stands for a file that does not exist.
+
+Messages are masked, as `-vvv` prints a module's raw output and config files hold registry passwords.
+Secrecy on the wire is SSH's job: the key travels with the request, as a `no_log` argument.
+"""
 
 from __future__ import annotations
 
-from typing import TypedDict
+import base64
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypedDict
 
 DEFAULT_CONFIG = "/etc/containerd/config.toml"
 CRIO = "cri-o"
@@ -10,6 +19,8 @@ CRIO_CONFIG = "/etc/crio/crio.conf"
 CRIO_DROP_INS = "/etc/crio/crio.conf.d"
 DEFAULT_NRI_SOCKET = "/var/run/nri/nri.sock"
 DEFAULT_PLUGIN_FOLDER = "/opt/nri/plugins"
+
+_NONCE_BYTES = 16
 
 
 class ConfigFile(TypedDict):
@@ -73,3 +84,43 @@ class RestartOrder(TypedDict):
     timeout: float
     fallback: Change
     watched: bool  # the platform restarts the runtime when the file changes
+
+
+class NriRefusal(Exception):
+    """Something was not done. `cause` is a fixed word; `detail` says why and what to do.
+
+    The detail is shown to users, so it never quotes a config file.
+    """
+
+    def __init__(self, cause: str, detail: str) -> None:
+        super().__init__(f"{cause}: {detail}")
+        self.cause = cause
+        self.detail = detail
+
+
+def result_of(reply: dict[str, Any]) -> Any:
+    if "cause" in reply:
+        raise NriRefusal(reply["cause"], reply["detail"])
+    return reply["result"]
+
+
+def reply_from(work: Callable[[], object]) -> dict[str, Any]:
+    try:
+        return {"result": work()}
+    except NriRefusal as refusal:
+        return {"cause": refusal.cause, "detail": refusal.detail}
+
+
+def mask(message: object, key: str) -> str:
+    nonce = os.urandom(_NONCE_BYTES)
+    return base64.b64encode(nonce + _xor(json.dumps(message).encode(), key, nonce)).decode()
+
+
+def unmask(masked: str, key: str) -> Any:
+    raw = base64.b64decode(masked)
+    return json.loads(_xor(raw[_NONCE_BYTES:], key, raw[:_NONCE_BYTES]))
+
+
+def _xor(data: bytes, key: str, nonce: bytes) -> bytes:
+    pad = hashlib.shake_256(key.encode() + nonce).digest(len(data))
+    return (int.from_bytes(data, "big") ^ int.from_bytes(pad, "big")).to_bytes(len(data), "big")

@@ -1,24 +1,36 @@
-"""Changes the config of a running runtime, restarts it, checks the outcome and rolls back."""
+"""Changes the config of a running runtime, restarts it, checks the outcome and rolls back.
+
+That runs detached and under a lock, so it finishes when the SSH connection drops, and the next run waits.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
+import json
+import os
 import shlex
 import time
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from ..cpuburst.base.errors import RuntimeUnavailable
 from ..cpuburst.node.runtime.cri import Cri
 from ..cpuburst.node.runtime.sockets import listener_pid
 from . import binary
-from .messages import Change, Daemon, RestartOrder
-from .refusal import Refusal
+from .files import write_change
+from .messages import Change, Daemon, NriRefusal, RestartOrder
 from .unit import Unit, restartable_unit
-from .writing import write_change
 
 _POLL_SECONDS = 1
 _SETTLE_SECONDS = 5
 _ROLLBACK_ATTEMPTS = 3
 # k0s stops containerd 3 s after a change, and starts it again 5 s later.
 _WATCHER_SECONDS = 30
+
+LOCK = "/run/cpuburst-containerd-restart.lock"
+
+_LOCK_WAIT_SECONDS = 600
 
 
 class _Unhealthy(Exception):
@@ -30,7 +42,7 @@ def write_checked(daemon: Daemon, change: Change) -> None:
     write_change(change)
     try:
         _require_accepted(daemon)
-    except Refusal:
+    except NriRefusal:
         write_change({"path": change["path"], "before": change["after"], "after": change["before"]})
         raise
 
@@ -38,13 +50,13 @@ def write_checked(daemon: Daemon, change: Change) -> None:
 def restart(daemon: Daemon, change: Change | None, order: RestartOrder) -> str:
     """Returns a sentence on the containers, or refuses."""
     if listener_pid(daemon["socket"]) != daemon["pid"]:
-        raise Refusal("changed-meanwhile", "something else just restarted the runtime. Run again.")
+        raise NriRefusal("changed-meanwhile", "something else just restarted the runtime. Run again.")
     unit = restartable_unit(daemon)
     cri = Cri(daemon["socket"])
     try:
         before = cri.running_container_ids()
     except RuntimeUnavailable as error:
-        raise Refusal(
+        raise NriRefusal(
             "no-runtime", f"the runtime was left alone, as it lists no containers: {error}"
         ) from None
     if change and not order["watched"]:
@@ -64,7 +76,7 @@ def restart(daemon: Daemon, change: Change | None, order: RestartOrder) -> str:
 
 def _require_accepted(daemon: Daemon) -> None:
     if not binary.accepts_config(daemon):
-        raise Refusal(
+        raise NriRefusal(
             "config-rejected",
             f"{daemon['name']} would not start, so it was not restarted and its file is as it was. "
             f"See why with `{shlex.join(binary.check_command(daemon))}`.",
@@ -127,7 +139,7 @@ def _require_same_containers(cri: Cri, before: set[str], after: set[str]) -> Non
         raise _Unhealthy(f"only {len(before & after)} of {len(before)} containers still ran")
 
 
-def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refusal:
+def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> NriRefusal:
     path = order["fallback"]["path"]
     cause, file_outcome = "rolled-back", f"{path} has its old NRI setting again"
     is_restarted = False
@@ -136,7 +148,7 @@ def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refus
             is_restarted = _write_watched(order["fallback"], cri)
         else:
             write_change(order["fallback"])
-    except Refusal as refusal:
+    except NriRefusal as refusal:
         cause, file_outcome = "rollback-failed", f"{path} could not be restored ({refusal})"
     for attempt in range(1, _ROLLBACK_ATTEMPTS + 1):
         try:
@@ -151,7 +163,72 @@ def _roll_back(unit: Unit, cri: Cri, order: RestartOrder, symptom: str) -> Refus
             break
     else:
         cause = "rollback-failed"
-    return Refusal(
+    return NriRefusal(
         cause,
         f"after the restart {symptom}. {file_outcome}; {daemon_outcome}. See `journalctl -u {unit.name}`.",
     )
+
+
+def run_detached(work: Callable[[], object]) -> Any:
+    """Returns the result of `work`, which runs in a session of its own with no tie to our terminal."""
+    read_end, write_end = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            os.setsid()
+            os.close(read_end)
+            nowhere = os.open(os.devnull, os.O_RDWR)
+            for standard_stream in (0, 1, 2):
+                os.dup2(nowhere, standard_stream)
+            try:
+                outcome = {"result": work()}
+            except Exception as error:
+                outcome = {"crash": repr(error)}
+            with open(write_end, "w", encoding="ascii") as pipe:
+                json.dump(outcome, pipe)
+        finally:
+            os._exit(0)
+    os.close(write_end)
+    with open(read_end, encoding="ascii") as pipe:
+        outcome = json.loads(pipe.read() or '{"crash": "it was killed"}')
+    os.waitpid(child, 0)
+    if "crash" in outcome:
+        raise NriRefusal("interrupted", f"the restart broke off ({outcome['crash']}). Check the runtime.")
+    return outcome["result"]
+
+
+@contextlib.contextmanager
+def restart_lock() -> Iterator[None]:
+    descriptor = os.open(LOCK, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        if not _try_lock(descriptor, fcntl.LOCK_EX):
+            raise _busy()
+        try:
+            yield
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(LOCK)
+    finally:
+        os.close(descriptor)
+
+
+def wait_for_restart() -> None:
+    """Halfway through a restart, a node would look as if it had no runtime."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    with contextlib.suppress(FileNotFoundError), open(LOCK, "rb") as lock:
+        while not _try_lock(lock.fileno(), fcntl.LOCK_SH):
+            if time.monotonic() >= deadline:
+                raise _busy()
+            time.sleep(1)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _busy() -> NriRefusal:
+    return NriRefusal("busy", "another run is restarting the runtime. Run again when it has finished.")

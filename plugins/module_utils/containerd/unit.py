@@ -8,10 +8,9 @@ import time
 from dataclasses import dataclass
 
 from ..cpuburst.node.runtime.versions import parse_version
-from . import binary, commands
+from . import binary
 from .daemon import ancestors_of, holds_containers, services_around
-from .messages import CRIO, Daemon
-from .refusal import Refusal
+from .messages import CRIO, Daemon, NriRefusal
 
 SYSTEMD_MARK = "/run/systemd/system"
 
@@ -27,15 +26,15 @@ class Unit:
 
     def restart(self, timeout: float) -> bool:
         # A crash loop under Restart=always uses up the start limit, which would refuse a rollback too.
-        commands.output_of("systemctl", "reset-failed", self.name)
-        return commands.output_of("systemctl", "restart", self.name, timeout=timeout) is not None
+        binary.output_of("systemctl", "reset-failed", self.name)
+        return binary.output_of("systemctl", "restart", self.name, timeout=timeout) is not None
 
     def start_dependents(self, timeout: float) -> bool:
         """A failed start leaves the units that require this one stopped."""
         if not self.running_dependents:
             return True
-        commands.output_of("systemctl", "reset-failed", *self.running_dependents)
-        return commands.output_of("systemctl", "start", *self.running_dependents, timeout=timeout) is not None
+        binary.output_of("systemctl", "reset-failed", *self.running_dependents)
+        return binary.output_of("systemctl", "start", *self.running_dependents, timeout=timeout) is not None
 
 
 def restartable_unit(daemon: Daemon) -> Unit:
@@ -45,7 +44,7 @@ def restartable_unit(daemon: Daemon) -> Unit:
     if properties.get("KillMode") not in ("process", "none") and (
         daemon["name"] != CRIO or holds_containers(name)
     ):
-        raise Refusal(
+        raise NriRefusal(
             "kill-mode",
             f"{name} has KillMode={properties.get('KillMode')}, so a restart would kill every container. "
             "Set KillMode=process in a drop-in and run `systemctl daemon-reload`.",
@@ -55,14 +54,14 @@ def restartable_unit(daemon: Daemon) -> Unit:
         unit for unit in sorted(dependents) if _show(unit, "SubState").get("SubState") == "running"
     )
     if others := [unit for unit in running if not unit.startswith(_HARMLESS_TO_RESTART)]:
-        raise Refusal(
+        raise NriRefusal(
             "dependent-units",
             f"systemd would restart {', '.join(others)} along with {name}. "
             "Restart it yourself at a time when that does no harm.",
         )
     on_disk = binary.version_of(daemon["binary"])
     if on_disk is None or parse_version(on_disk) != parse_version(daemon["version"]):
-        raise Refusal(
+        raise NriRefusal(
             "binary-changed",
             f"{daemon['name']} {daemon['version']} is running but {daemon['binary']} is "
             f"{on_disk or 'unusable'}, so a restart could not be taken back. Finish that upgrade first.",
@@ -77,7 +76,7 @@ def _refuse_replaced_program(name: str, properties: dict[str, str]) -> None:
     program = re.search(r"path=(/.*?) ;", properties.get("ExecStart", ""))
     age = time.monotonic() - int(properties["ExecMainStartTimestampMonotonic"]) / 1e6
     if program and (not os.path.exists(program[1]) or os.stat(program[1]).st_ctime > time.time() - age):
-        raise Refusal(
+        raise NriRefusal(
             "binary-changed",
             f"{program[1]} has changed since {name} started, so a restart could not be taken back. "
             "Finish that upgrade first.",
@@ -86,7 +85,7 @@ def _refuse_replaced_program(name: str, properties: dict[str, str]) -> None:
 
 def _find_unit(daemon: Daemon) -> tuple[str, dict[str, str]]:
     if not os.path.isdir(SYSTEMD_MARK):
-        raise Refusal(
+        raise NriRefusal(
             "no-systemd",
             "this node does not run systemd. Enable NRI by hand or with the task "
             "cpuburst.node.containerd_nri_config, and restart the runtime yourself.",
@@ -100,7 +99,7 @@ def _find_unit(daemon: Daemon) -> tuple[str, dict[str, str]]:
         main_processes = [pid, *ancestors] if name.startswith(daemon["platform"]) else [pid]
         if properties.get("MainPID", "") in map(str, main_processes):
             return name, properties
-    raise Refusal(
+    raise NriRefusal(
         "no-unit",
         f"{daemon['name']} (PID {pid}) is not the main process of a systemd service. "
         "Change its NRI setting through the program that starts it.",
@@ -108,7 +107,7 @@ def _find_unit(daemon: Daemon) -> tuple[str, dict[str, str]]:
 
 
 def _show(unit: str, *properties: str) -> dict[str, str]:
-    output = commands.output_of("systemctl", "show", f"--property={','.join(properties)}", "--", unit)
+    output = binary.output_of("systemctl", "show", f"--property={','.join(properties)}", "--", unit)
     if output is None:
-        raise Refusal("systemctl-failed", f"`systemctl show {unit}` failed. Check that systemd answers.")
+        raise NriRefusal("systemctl-failed", f"`systemctl show {unit}` failed. Check that systemd answers.")
     return dict(line.split("=", 1) for line in output.splitlines() if "=" in line)

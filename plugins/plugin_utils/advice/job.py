@@ -16,10 +16,9 @@ from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.base.files import write_atomically
 from ...module_utils.cpuburst.base.text import printable
 from ...module_utils.cpuburst.policy.pod_filter import PodFilter, parse_pod_filter
-from .baseline import compare, load_baseline
 from .page import HEADLINES, render_page
 from .proposal import check_exclusions, title
-from .run import Run, build_run
+from .run import Run, build_run, compare, load_baseline
 
 RUN_FILE, POLICY_FILE, PAGE_FILE = "advice.json", "burst_policy.yml", "report.html"
 _MOST_LINES = 20

@@ -1,15 +1,18 @@
-"""Groups the nodes' containers by workload. The neediest replica speaks for all."""
+"""Groups the nodes' containers by workload, which a pod's name and labels show.
+
+The neediest replica speaks for all.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.advice.rows import Row, rank
 from ...module_utils.cpuburst.advice.verdict import VERDICTS
+from ...module_utils.cpuburst.advice.watch import Row, rank
 from ...module_utils.cpuburst.policy.pod_filter import PodFilter
-from .owners import Owner, is_kubernetes_name, owner_of, pod_match
 
 Workload = dict[str, Any]
 
@@ -21,6 +24,15 @@ _FINE_REASONS = (
 _HIGHEST = ("max_quota_percent", "startup_quota_percent", "startup_s")
 _FIRST = ("language", "quota_budget_s", "lend_by", "priority")
 _OF_ONE_POD = ("pod_uid", "container_id")
+
+# Kubernetes cuts a generated name to this length, and then adds five random characters.
+_LONGEST_STEM = 58
+_TEMPLATE_HASHES = {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}
+# A template hash has a character for each digit of a 32-bit number.
+_HASH_LENGTHS = (10, 9, 8, 7, 6)
+_STATEFUL_LABEL = "statefulset.kubernetes.io/pod-name"
+_DAEMON_LABEL = "pod-template-generation"
+_JOB_LABELS = ("job-name", "batch.kubernetes.io/job-name")
 
 
 def key_of(workload: Mapping[str, Any]) -> tuple[str, str, str, str]:
@@ -74,3 +86,72 @@ def _workload(owner: Owner, rows: list[Row], has_namesake: bool) -> Workload:
         **{key: next((row[key] for row in rows if row[key]), None) for key in _FIRST},
         "match": match,
     }
+
+
+class Owner(NamedTuple):
+    kind: str
+    name: str
+
+
+def is_kubernetes_name(name: str) -> bool:
+    return re.fullmatch(r"[a-z0-9][-a-z0-9.]{0,252}", name) is not None
+
+
+def owner_of(row: Mapping[str, Any], node_names: Iterable[str]) -> Owner:
+    pod, labels = row["pod"], row["labels"]
+    # Kubelet gives a static pod a hash for a uid, and adds the node's name to its name.
+    if re.fullmatch(r"[0-9a-f]{32}", row["pod_uid"]):
+        found = (re.fullmatch(rf"(.+)-{re.escape(name.lower())}(\..*)?", pod) for name in node_names if name)
+        return Owner("StaticPod", next((match[1] for match in found if match), pod))
+    if job := labels.get(_job_label(labels)):
+        # A CronJob names each Job after the minute of its start.
+        scheduled = re.fullmatch(r"(.+)-[0-9]{8}", job)
+        return Owner("CronJob", scheduled[1]) if scheduled else Owner("Job", job)
+    if _STATEFUL_LABEL in labels and (numbered := re.fullmatch(r"(.+)-[0-9]{1,5}", pod)):
+        return Owner("StatefulSet", numbered[1])
+    for kind, label in _TEMPLATE_HASHES.items():
+        if label in labels and (name := _name_before(pod, f"-{labels[label]}-")):
+            return Owner(kind, name)
+    if _DAEMON_LABEL in labels and (name := _name_before(pod, "-")):
+        return Owner("DaemonSet", name)
+    return Owner("Pod", pod)
+
+
+def _job_label(labels: Mapping[str, str]) -> str:
+    return next((label for label in _JOB_LABELS if label in labels), _JOB_LABELS[0])
+
+
+def _name_before(pod: str, suffix: str) -> str | None:
+    stem = pod[:-5]
+    if len(stem) == _LONGEST_STEM:
+        suffix = next(suffix[:n] for n in range(len(suffix), -1, -1) if stem.endswith(suffix[:n]))
+    return stem.removesuffix(suffix) if stem.endswith(suffix) else None
+
+
+def pod_match(owner: Owner, rows: list[Mapping[str, Any]], has_namesake: bool) -> dict[str, Any]:
+    """Matches the workload's pods of today and of later rollouts.
+
+    `has_namesake`: another workload's name is ours plus a suffix, which a wildcard must not take for a hash.
+    """
+    labels = rows[0]["labels"]
+    stem = [*owner.name, "-"]
+    if owner.kind in _TEMPLATE_HASHES:
+        label = _TEMPLATE_HASHES[owner.kind]
+        lengths = sorted({*_HASH_LENGTHS, *(len(row["labels"][label]) for row in rows)}, reverse=True)
+        any_but_dash = "[!-]" if has_namesake else "?"
+        stems = [_cut([*stem, *[any_but_dash] * length, "-"]) for length in lengths]
+        return {"pods": [f"{each}?????" for each in dict.fromkeys(stems)], "labels": label}
+    if owner.kind == "StatefulSet":
+        ordinals = [f"{owner.name}-{'[0-9]' * digits}" for digits in range(1, 6)]
+        return {"pods": ordinals, "labels": _STATEFUL_LABEL}
+    if owner.kind == "DaemonSet":
+        return {"pods": [f"{_cut(stem)}?????"], "labels": _DAEMON_LABEL}
+    if owner.kind == "CronJob":
+        return {"pods": [_cut([*stem, *["[0-9]"] * 8, "-"]) + "*"], "labels": _job_label(labels)}
+    if owner.kind == "Job":
+        return {"labels": {_job_label(labels): owner.name}}
+    return {"pods": sorted({row["pod"] for row in rows})}
+
+
+def _cut(characters: list[str]) -> str:
+    return "".join(characters[:_LONGEST_STEM])

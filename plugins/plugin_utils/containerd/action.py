@@ -9,7 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-from ...module_utils.containerd.masking import mask, unmask
+from ...module_utils.containerd.messages import mask, unmask
 from .node import Node
 
 

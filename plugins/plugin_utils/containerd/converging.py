@@ -15,9 +15,9 @@ from ...module_utils.containerd.messages import (
     Change,
     Daemon,
     Inspection,
+    NriRefusal,
     RestartOrder,
 )
-from ...module_utils.containerd.refusal import Refusal
 from .document import Unparsed
 from .node import Node
 from .ownership import RANCHER_REMEDY
@@ -27,6 +27,7 @@ from .sources import files_to_switch
 
 # Something other than systemd runs this runtime, and may own its file.
 _FOREIGN_SUPERVISOR = ("no-systemd", "no-unit")
+_OUR_PLUGIN = "90-cpuburst"
 _RESTART_ATTEMPTED = ("rolled-back", "rollback-failed", "interrupted")
 
 
@@ -40,7 +41,7 @@ class Wishes:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class NriStatus:
     state: str
     cause: str
     message: str
@@ -49,12 +50,12 @@ class Outcome:
     noteworthy: bool = False
 
 
-def converge(node: Node, wishes: Wishes) -> Outcome:
+def converge(node: Node, wishes: Wishes) -> NriStatus:
     try:
         run = _Run(node, wishes)
         return run.enable() if wishes.want_nri else run.take_back()
-    except Refusal as refusal:
-        return Outcome("failed", refusal.cause, refusal.detail, changed=refusal.cause in _RESTART_ATTEMPTED)
+    except NriRefusal as refusal:
+        return NriStatus("failed", refusal.cause, refusal.detail, changed=refusal.cause in _RESTART_ATTEMPTED)
 
 
 class _Run:
@@ -63,7 +64,7 @@ class _Run:
         self._wishes = wishes
         self._seen = self._inspect(DEFAULT_NRI_SOCKET, DEFAULT_PLUGIN_FOLDER)
 
-    def enable(self) -> Outcome:
+    def enable(self) -> NriStatus:
         try:
             daemon = self._editable_daemon()
             file = next(self._files())
@@ -71,22 +72,28 @@ class _Run:
             plan = file.present(settings.release)
             if not self._seen["nri_listens"]:
                 self._refuse_unsafe_start(daemon, settings)
-        except Refusal as refusal:
+        except NriRefusal as refusal:
             return self._leave_alone(refusal)
         if self._needs_consent(file, plan):
             return _awaiting_consent(file)
         if self._seen["nri_listens"] and not (file.is_watched and plan.change):
             self._write(daemon, file, plan.change)
-            outcome = _outcome("enabled", plan, "NRI listens.")
+            status = _status("enabled", plan, "NRI listens.")
         else:
-            outcome = self._restart_or_defer(daemon, file, plan, settings, want_nri=True)
-            if plugins := ", ".join(self._seen["nri_plugins"]):
-                outcome = _noting(outcome, f"NRI also starts {plugins} from {settings.plugin_folder}.")
+            status = self._restart_or_defer(daemon, file, plan, settings, want_nri=True)
+            if plugins := ", ".join(name for name in self._seen["nri_plugins"] if name != _OUR_PLUGIN):
+                status = _noting(status, f"NRI also starts {plugins} from {settings.plugin_folder}.")
         if settings.nri_socket.removeprefix("/var") != DEFAULT_NRI_SOCKET.removeprefix("/var"):
-            outcome = _noting(outcome, f"`socket_path` is not {DEFAULT_NRI_SOCKET}, where plugins look.")
-        return outcome
+            status = _noting(status, f"`socket_path` is not {DEFAULT_NRI_SOCKET}, where plugins look.")
+        if settings.plugin_folder != DEFAULT_PLUGIN_FOLDER:
+            status = _noting(
+                status,
+                f"Set `burst_nri_plugin_dir` to {settings.plugin_folder}, "
+                "so that the agent gets NRI at each start of the runtime.",
+            )
+        return status
 
-    def take_back(self) -> Outcome:
+    def take_back(self) -> NriStatus:
         daemon = self._seen["daemon"]
         plans = [(file, file.absent()) for file in self._files()]
         file, plan = next((each for each in plans if each[1].change), plans[0])
@@ -94,7 +101,7 @@ class _Run:
             return _awaiting_consent(file)
         settings = None
         # Whatever else is wrong with the node, our edit comes out.
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(NriRefusal):
             if daemon and daemon["config_path"] and file is plans[0][0]:
                 text = plan.change["after"] if plan.change else self._node.text(file.path)
                 settings = self._settings(daemon, file, text)
@@ -105,8 +112,8 @@ class _Run:
         if plan.change and not self._wishes.check_mode:
             self._node.ask("write", change=plan.change)
         if self._seen["nri_listens"]:
-            return _outcome("enabled", plan, "NRI stays on.")
-        return _outcome("disabled", plan, "NRI is not in use.")
+            return _status("enabled", plan, "NRI stays on.")
+        return _status("disabled", plan, "NRI is not in use.")
 
     def _inspect(self, nri_socket: str, plugin_folder: str) -> Inspection:
         seen: Inspection = self._node.ask(
@@ -136,64 +143,64 @@ class _Run:
     def _editable_daemon(self) -> Daemon:
         daemon = self._seen["daemon"]
         if daemon is None:
-            raise Refusal(
+            raise NriRefusal(
                 "no-runtime",
                 f"no container runtime answers ({self._seen['runtime_problem']}). Run again once it does; "
                 "for an image build use the task cpuburst.node.containerd_nri_config.",
             )
         if daemon["name"] not in ("containerd", CRIO):
-            raise Refusal(
+            raise NriRefusal(
                 "not-containerd",
                 f"the runtime is {daemon['name']}. If it has NRI, enable it in its own config.",
             )
         usable_release(daemon["version"], daemon["name"])
         if daemon["config_path"] is None:
-            raise Refusal("generated-file", f"containerd's config is generated. {RANCHER_REMEDY}")
+            raise NriRefusal("generated-file", f"containerd's config is generated. {RANCHER_REMEDY}")
         return daemon
 
     def _refuse_unsafe_start(self, daemon: Daemon, settings: Settings) -> None:
         if daemon["nri_off_by_flag"]:
-            raise Refusal(
+            raise NriRefusal(
                 "disabled-by-flag",
                 "CRI-O runs with `--enable-nri=false`, which overrides its config files. "
                 "Remove the flag from its unit or from /etc/sysconfig/crio, and restart it.",
             )
         hazard = self._seen["restart_hazard"]
         if hazard and hazard["cause"] in _FOREIGN_SUPERVISOR:
-            raise Refusal(**hazard)
+            raise NriRefusal(**hazard)
         if misnamed := [name for name in self._seen["nri_plugins"] if not re.match(r"[0-9]{2}-", name)]:
-            raise Refusal(
+            raise NriRefusal(
                 "misnamed-nri-plugin",
                 f"with NRI on, the runtime would not start: {', '.join(misnamed)} in "
                 f"{settings.plugin_folder} is executable but not named like 10-name. Rename or remove it.",
             )
 
-    def _leave_alone(self, refusal: Refusal) -> Outcome:
+    def _leave_alone(self, refusal: NriRefusal) -> NriStatus:
         daemon = self._seen["daemon"]
         is_unreadable = not (daemon and daemon["config_path"])
         if daemon and isinstance(refusal, Unparsed):
             is_unreadable = self._node.ask("accepts", daemon=_checking(daemon, next(self._files())))
             refusal = refusal.if_it_loads if is_unreadable else refusal.if_it_does_not
         if not self._seen["nri_listens"]:
-            return Outcome("unavailable", refusal.cause, refusal.detail, noteworthy=True)
+            return NriStatus("unavailable", refusal.cause, refusal.detail, noteworthy=True)
         if is_unreadable:
-            return Outcome("enabled", "already-enabled", "NRI listens.")
-        return Outcome(
+            return NriStatus("enabled", "already-enabled", "NRI listens.")
+        return NriStatus(
             "enabled", refusal.cause, f"NRI listens for now, but {refusal.detail}", noteworthy=True
         )
 
     def _restart_or_defer(
         self, daemon: Daemon, file: RuntimeConfig, plan: Plan, settings: Settings, *, want_nri: bool
-    ) -> Outcome:
+    ) -> NriStatus:
         hazard, unit = self._seen["restart_hazard"], self._seen["unit"] or daemon["name"]
         if not self._wishes.restart or (hazard and hazard["cause"] in _FOREIGN_SUPERVISOR):
             self._write(daemon, file, plan.change)
             advice = f"Set `containerd_nri_restart: true`, or restart {unit} yourself."
             if hazard:
                 advice = f"Take care: {hazard['detail']}"
-            return replace(_outcome("restart-pending", plan, f"Restart pending. {advice}"), noteworthy=True)
+            return replace(_status("restart-pending", plan, f"Restart pending. {advice}"), noteworthy=True)
         if hazard:
-            raise Refusal(**hazard)
+            raise NriRefusal(**hazard)
         file.refuse_untried_changes()
         order: RestartOrder = {
             "nri_socket": settings.nri_socket,
@@ -204,20 +211,20 @@ class _Run:
         }
         if self._wishes.check_mode:
             restarted = daemon["name"] if file.is_watched and plan.change else unit
-            outcome = _outcome("restart-pending", plan, f"{restarted} would be restarted.")
+            status = _status("restart-pending", plan, f"{restarted} would be restarted.")
         else:
             report = self._node.ask(
                 "restart", daemon=_checking(daemon, file), change=plan.change, order=order
             )
-            outcome = _outcome("enabled" if want_nri else "disabled", plan, report)
-        return replace(outcome, changed=True)
+            status = _status("enabled" if want_nri else "disabled", plan, report)
+        return replace(status, changed=True)
 
     def _way_back(self, file: RuntimeConfig, plan: Plan, settings: Settings, unit: str) -> Change:
         """The change that returns the file to the NRI setting that the daemon runs with now."""
         if plan.change:
             return {"path": file.path, "before": plan.change["after"], "after": plan.change["before"]}
         text = self._node.text(file.path)
-        with contextlib.suppress(Refusal):
+        with contextlib.suppress(NriRefusal):
             if not self._wishes.want_nri:
                 way_back = file.present(settings.release).change
             else:
@@ -227,7 +234,7 @@ class _Run:
                 restored = file.settings(way_back["after"], settings.release)
                 if restored.nri_enabled != self._wishes.want_nri:
                     return way_back
-        raise Refusal(
+        raise NriRefusal(
             "no-way-back",
             f"no edit of {file.path} could undo a failed restart, so none was tried. "
             f"Restart {unit} yourself.",
@@ -242,17 +249,19 @@ def _checking(daemon: Daemon, file: RuntimeConfig) -> Daemon:
     return {**daemon, "config_path": file.checked_path}
 
 
-def _awaiting_consent(file: RuntimeConfig) -> Outcome:
+def _awaiting_consent(file: RuntimeConfig) -> NriStatus:
     message = (
         f"Nothing was written, because k0s restarts containerd as soon as {file.path} changes. "
         "Set `containerd_nri_restart: true`."
     )
-    return Outcome("restart-pending", "needs-consent", message, noteworthy=True)
+    return NriStatus("restart-pending", "needs-consent", message, noteworthy=True)
 
 
-def _outcome(state: str, plan: Plan, news: str) -> Outcome:
-    return Outcome(state, plan.cause, f"{news} {plan.message}", plan.change, changed=plan.change is not None)
+def _status(state: str, plan: Plan, news: str) -> NriStatus:
+    return NriStatus(
+        state, plan.cause, f"{news} {plan.message}", plan.change, changed=plan.change is not None
+    )
 
 
-def _noting(outcome: Outcome, note: str) -> Outcome:
-    return replace(outcome, message=f"{outcome.message} {note}", noteworthy=True)
+def _noting(status: NriStatus, note: str) -> NriStatus:
+    return replace(status, message=f"{status.message} {note}", noteworthy=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import tomllib
 
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.messages import NriRefusal
 
 Document = dict[str, Any]
 
@@ -29,17 +29,17 @@ _NRI_TYPES = {"disable": bool, "disable_connections": bool, "socket_path": str, 
 _CRIO_TYPES = {"enable_nri": bool, "nri_disable_connections": bool, "nri_listen": str, "nri_plugin_dir": str}
 
 
-class Unparsed(Refusal):
+class Unparsed(NriRefusal):
     """A file that is not TOML 1.0. containerd's parsers take more than that, so only it knows if it loads."""
 
     def __init__(self, path: str, place: str, remedy: str | None = None, *, may_load: bool = False) -> None:
-        self.if_it_loads = Refusal(
+        self.if_it_loads = NriRefusal(
             "unsupported-layout",
             f"the role reads TOML 1.0, which is stricter than the runtime, and cannot read {place} "
             f"of {path}. "
             + (remedy or "Write that line as TOML 1.0, with one key or table header to a line."),
         )
-        self.if_it_does_not = Refusal(
+        self.if_it_does_not = NriRefusal(
             "invalid-toml",
             f"{path} is not valid TOML at {place}. "
             + (remedy or "Repair it before the next start; a running daemon has its last good config."),
@@ -122,9 +122,9 @@ def _check_keys(table: Document, types: dict[str, type], path: str) -> None:
             continue
         if key != name:
             # Some containerd versions honour such a key and some ignore it.
-            raise Refusal("unsupported-layout", f"{path} spells `{name}` with capitals. Use lower case.")
+            raise NriRefusal("unsupported-layout", f"{path} spells `{name}` with capitals. Use lower case.")
         items = value if isinstance(value, list) else []
         if type(value) is not types[name] or not all(
             type(item) is str and "\0" not in item for item in items
         ):
-            raise Refusal("invalid-config", f"`{name}` in {path} has the wrong type. Correct it.")
+            raise NriRefusal("invalid-config", f"`{name}` in {path} has the wrong type. Correct it.")

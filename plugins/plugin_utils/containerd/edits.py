@@ -11,7 +11,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.messages import NriRefusal
 from .document import BOM, NRI, NRI_HEADER, Document, depends_on_version, nri_table, parse
 
 MARK = " # cpuburst: "
@@ -65,7 +65,7 @@ def _set_disable(text: str, path: str, value: bool, *, flipped: str, added: str)
 
     edited = _first_proved(proposals(), _with_disable(parse(text, path), value), path)
     if edited is None:
-        raise Refusal(
+        raise NriRefusal(
             "unsupported-layout",
             f"no small edit of {path} sets the key. Set `disable = {word}` in {NRI_HEADER} yourself.",
         )
@@ -112,7 +112,7 @@ def _first_proved(proposals: Iterable[str], expected: Document, path: str) -> st
         try:
             if _comparable(parse(proposal, path)) == _comparable(expected):
                 return proposal
-        except Refusal:
+        except NriRefusal:
             continue
     return None
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ...module_utils.containerd.messages import ConfigFile, Snapshot
-from ...module_utils.containerd.refusal import Refusal, result_of
+from ...module_utils.containerd.messages import ConfigFile, NriRefusal, Snapshot, result_of
 
 
 class Node:
@@ -31,7 +30,7 @@ class Node:
     def text(self, path: str) -> str | None:
         found = self.file(path)
         if found["problem"]:
-            raise Refusal("unreadable-file", f"cannot read {path}: {found['problem']}. Check that path.")
+            raise NriRefusal("unreadable-file", f"cannot read {path}: {found['problem']}. Check that path.")
         return found["text"]
 
     def matches(self, pattern: str) -> list[str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.messages import NriRefusal
 
 RANCHER_REMEDY = (
     "k3s and RKE2 rewrite it at every start. Enable NRI in config.toml.tmpl, or in config-v3.toml.tmpl "
@@ -73,7 +73,7 @@ def refuse_rendered(path: str, real_path: str, text: str) -> None:
         if any(re.search(pattern, comment, re.IGNORECASE) for _start, comment in _comments(text))
     ]
     if remedies:
-        raise Refusal("generated-file", f"{path} is generated. {remedies[0]}")
+        raise NriRefusal("generated-file", f"{path} is generated. {remedies[0]}")
 
 
 def refuse_managed(path: str, text: str, edited: str) -> None:
@@ -84,7 +84,7 @@ def refuse_managed(path: str, text: str, edited: str) -> None:
         in_header = not first_table or start < first_table.start()
         owner = _owner(comment, about_this_file=in_header or "this file" in comment.lower())
         if owner and not any(block.start <= start <= block.end for block in blocks):
-            raise Refusal(
+            raise NriRefusal(
                 "generated-file",
                 f"{path} is written by {owner}, as line {_line_of(start, text)} says, so an edit would be "
                 f"overwritten. {_ELSEWHERE}",
@@ -92,7 +92,7 @@ def refuse_managed(path: str, text: str, edited: str) -> None:
     edit = len(os.path.commonprefix([text, edited]))  # noqa: RUF071
     for block in blocks:
         if block.start < edit <= block.end:
-            raise Refusal(
+            raise NriRefusal(
                 "generated-file",
                 f"NRI's settings in {path} are in a block, from line {_line_of(block.start, text)}, that "
                 f"{_tool_in(block.marker) or 'another tool'} writes. Enable NRI where that block comes from.",

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils.containerd.messages import Change
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.messages import Change, NriRefusal
 from ...module_utils.cpuburst.node.runtime.versions import nri_obstacle, parse_version
 from . import edits
 from .document import (
@@ -40,14 +39,14 @@ class Plan:
 def usable_release(version: str | None, runtime: str = "containerd") -> Release:
     release = parse_version(version or "")
     if version is None or release is None:
-        raise Refusal(
+        raise NriRefusal(
             "unknown-version",
             f"{version!r} is not a containerd version. Give `containerd_version` in full, such as 1.7.27."
             if version
             else "no containerd binary was found. Install it, or give `containerd_version`.",
         )
     if obstacle := nri_obstacle(runtime, version):
-        raise Refusal(obstacle, f"{runtime} {version} {_OBSTACLES[obstacle]} or newer.")
+        raise NriRefusal(obstacle, f"{runtime} {version} {_OBSTACLES[obstacle]} or newer.")
     return release
 
 
@@ -88,7 +87,7 @@ class RuntimeConfig:
         refuse_managed(self.path, text or "", edited)
         file = self.node.file(self.path)
         if not file["replaceable"]:
-            raise Refusal(
+            raise NriRefusal(
                 "read-only",
                 f"the folder of {file['real_path']} is missing or cannot be written. "
                 "Check the path and `become`, or enable NRI in the node's image.",
@@ -128,18 +127,18 @@ class RuntimeConfig:
 
     def refuse_deliberate_choices(self, settings: Settings) -> None:
         if path := settings.file_disabling_cri():
-            raise Refusal(
+            raise NriRefusal(
                 "cri-disabled",
                 f"`disabled_plugins` in {path} turns CRI off, so this containerd serves no kubelet. "
                 "Configure the runtime that kubelet uses, or finish setting this one up.",
             )
         if path := settings.file_disabling_nri():
-            raise Refusal(
+            raise NriRefusal(
                 "nri-in-disabled-plugins",
                 f"`disabled_plugins` in {path} lists {NRI}. Remove it there if NRI may run.",
             )
         if not settings.nri_takes_connections:
-            raise Refusal(
+            raise NriRefusal(
                 "nri-connections-disabled",
                 f"`disable_connections` in {settings.file_deciding('disable_connections')} keeps plugins "
                 "out. Set it to false if they may connect.",
@@ -155,8 +154,8 @@ class RuntimeConfig:
     def refuse_untried_changes(self) -> None:
         """Before a restart, for a file that the runtime's own parser cannot check."""
 
-    def _overridden(self, settings: Settings) -> Refusal:
-        return Refusal(
+    def _overridden(self, settings: Settings) -> NriRefusal:
+        return NriRefusal(
             "overridden-by-import",
             f"{settings.file_deciding('disable')} overrides the NRI setting of {self.path}. "
             "Enable NRI there.",
@@ -165,7 +164,7 @@ class RuntimeConfig:
 
 def refuse_version_1(path: str, settings: Settings) -> None:
     if settings.uses_short_names:
-        raise Refusal(
+        raise NriRefusal(
             "config-v1",
             f"{path} is a version 1 config, which ignores {NRI_HEADER}, and adding `version = 2` would "
             "change the rest. Convert it to version 2, with full plugin names.",

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...module_utils.containerd.messages import DEFAULT_NRI_SOCKET, DEFAULT_PLUGIN_FOLDER
-from ...module_utils.containerd.reading import MAX_FILES, resolve_import
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.files import MAX_FILES, resolve_import
+from ...module_utils.containerd.messages import DEFAULT_NRI_SOCKET, DEFAULT_PLUGIN_FOLDER, NriRefusal
 from .document import BOM, NRI, Document, parse_config
 from .node import Node
 
@@ -94,12 +93,16 @@ def load_settings(node: Node, path: str, text: str | None, release: Release, wit
         if current in documents or current == without:
             continue
         if len(documents) == MAX_FILES:
-            raise Refusal("invalid-config", f"{path} imports over {MAX_FILES} files. Narrow its `imports`.")
+            raise NriRefusal(
+                "invalid-config", f"{path} imports over {MAX_FILES} files. Narrow its `imports`."
+            )
         content = (text or "") if current == path else node.text(current)
         if content is None:
-            raise Refusal("missing-import", f"{current} is imported but does not exist. Correct `imports`.")
+            raise NriRefusal(
+                "missing-import", f"{current} is imported but does not exist. Correct `imports`."
+            )
         if content.startswith(BOM) and release[0] >= 2:
-            raise Refusal(
+            raise NriRefusal(
                 "invalid-toml", f"line 1 of {current} has a byte order mark, which 2.x rejects. Remove it."
             )
         documents[current] = parse_config(content, current)
@@ -122,7 +125,7 @@ def check_plugin_names(settings: Settings) -> None:
                 for name in [*names, *document.get("plugins", {})]
             )
         if fatal:
-            raise Refusal(
+            raise NriRefusal(
                 "invalid-config",
                 f"{path} names a plugin in the short form of version 1, so containerd would not start. "
                 "Use full names such as io.containerd.grpc.v1.cri.",
@@ -135,13 +138,13 @@ def _check_versions(settings: Settings) -> None:
     first = next(iter(versions), "")
     for path, version in versions.items():
         if not 0 < version <= highest:
-            raise Refusal(
+            raise NriRefusal(
                 "config-version-unsupported",
                 f"{path} has config version {version} where this containerd takes up to {highest}, so it "
                 "would not start. Match the file to the binary.",
             )
         if (2, 3, 0) <= settings.release < (2, 3, 5) and version > versions[first]:
-            raise Refusal(
+            raise NriRefusal(
                 "config-version-unsupported",
                 f"the imported {path} has a higher config version than {first}, so containerd 2.3.0 to 2.3.4 "
                 "would not start. Give both the same version, or upgrade to 2.3.5.",

@@ -10,9 +10,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from ...module_utils.containerd.messages import CRIO_CONFIG, CRIO_DROP_INS, Daemon, Owner
-from ...module_utils.containerd.reading import MAX_FILES, NOT_REGULAR
-from ...module_utils.containerd.refusal import Refusal
+from ...module_utils.containerd.files import MAX_FILES, NOT_REGULAR
+from ...module_utils.containerd.messages import CRIO_CONFIG, CRIO_DROP_INS, Daemon, NriRefusal, Owner
 from ...module_utils.cpuburst.node.platforms import EKS, K0S, MICROK8S
 from ...module_utils.cpuburst.node.runtime.versions import parse_version
 from . import edits
@@ -82,8 +81,8 @@ class NodeadmConfig(RuntimeConfig):
     def refuse_futile_edit(self, settings: Settings) -> None:
         raise self._refusal()
 
-    def _refusal(self) -> Refusal:
-        return Refusal(
+    def _refusal(self) -> NriRefusal:
+        return NriRefusal(
             "generated-file",
             f"nodeadm rewrites {self.path} at every boot. Add this NodeConfig to the user data of the "
             f"node group's launch template, and replace the nodes:\n{NODE_CONFIG}",
@@ -101,7 +100,7 @@ class Microk8sTemplate(RuntimeConfig):
 
     def settings(self, text: str | None, release: Release) -> Settings:
         if text is None:
-            raise Refusal(
+            raise NriRefusal(
                 "unreadable-file", f"{self.path} is missing. MicroK8s needs it to start containerd."
             )
         data = os.path.dirname(os.path.dirname(self.path))
@@ -109,7 +108,7 @@ class Microk8sTemplate(RuntimeConfig):
 
     def refuse_futile_edit(self, settings: Settings) -> None:
         if re.search(r"(?m)^confinement: *strict", self.node.text(f"{self._snap}/meta/snap.yaml") or ""):
-            raise Refusal(
+            raise NriRefusal(
                 "confined",
                 "this MicroK8s is strictly confined, and containerd does not start if it may not open NRI's "
                 f"socket. Try `disable = false` under {NRI_HEADER} in {self.path} on one node yourself.",
@@ -177,7 +176,7 @@ class RancherTemplate(_Source):
         rendered = self._rendered()
         pieces = unconditional_text(self.node.text(self.path) or "")
         if any(piece not in rendered and edits.MARK not in f" {piece}" for piece in pieces):
-            raise Refusal(
+            raise NriRefusal(
                 "template-changed",
                 f"{self.path} has changed since {self.checked_path} was made from it, and a rollback could "
                 "not undo that change. Restart the service yourself, and run again.",
@@ -187,17 +186,17 @@ class RancherTemplate(_Source):
         """What the last start made of the template, less our edit."""
         text = self.node.text(self.checked_path)
         if text is None:
-            raise Refusal("unreadable-file", f"{self.checked_path} is missing. Check the data folder.")
+            raise NriRefusal("unreadable-file", f"{self.checked_path} is missing. Check the data folder.")
         return super().take_back(text) or "" if edits.MARK in text else text
 
     def _table(self, part: Part) -> Document:
         try:
             return nri_table(parse_config(part.text, self.path))
-        except Refusal:
+        except NriRefusal:
             raise self._cannot_edit() from None
 
-    def _cannot_edit(self) -> Refusal:
-        return Refusal(
+    def _cannot_edit(self) -> NriRefusal:
+        return NriRefusal(
             "unsupported-layout",
             f"the role cannot tell what an edit of {self.path} would do, as it has template actions where "
             f"the edit would go. Set `disable` under {NRI_HEADER} there yourself.",
@@ -212,7 +211,7 @@ class _DropIn(_Source):
 
     def turn_on(self, text: str | None, settings: Settings) -> tuple[str, str]:
         if text is not None:
-            raise Refusal("unsupported-layout", f"someone else has written {self.path}. Rename that file.")
+            raise NriRefusal("unsupported-layout", f"someone else has written {self.path}. Rename that file.")
         return "add-drop-in", f"{self.header}{edits.CREATED}\n  {self.key}{edits.ADDED}\n"
 
     def take_back(self, text: str) -> str | None:
@@ -257,7 +256,7 @@ class CrioDropIn(_DropIn):
 
     def refuse_deliberate_choices(self, settings: Settings) -> None:
         if not settings.nri_takes_connections:
-            raise Refusal(
+            raise NriRefusal(
                 "nri-connections-disabled",
                 f"`nri_disable_connections` in {settings.file_deciding('disable_connections')} keeps plugins "
                 "out. Set it to false if they may connect.",
@@ -268,7 +267,7 @@ class CrioDropIn(_DropIn):
         paths = list(self.node.matches(f"{folder}/*"))
         for path in paths:
             if len(paths) > MAX_FILES:
-                raise Refusal("invalid-config", f"{folder} holds over {MAX_FILES} files. Clear it out.")
+                raise NriRefusal("invalid-config", f"{folder} holds over {MAX_FILES} files. Clear it out.")
             if self.node.file(path)["problem"] == NOT_REGULAR:
                 paths += self.node.matches(f"{path}/*")
         return [path for path in paths if self.node.file(path)["problem"] != NOT_REGULAR]

@@ -3,7 +3,7 @@ import random
 
 import pytest
 from cpuburst.base.paths import NodePaths
-from cpuburst.node.host import container_processes, go_binary
+from cpuburst.node.host import container_processes
 from cpuburst.node.host.container_processes import Processes, ProcessReader
 from fake_processes import add_process, go_program
 from fakes.node import FakeNode
@@ -79,7 +79,7 @@ def test_a_damaged_program_costs_a_few_bounded_reads(tmp_path, monkeypatch):
             data[chance.randrange(6, len(data))] = chance.choice([0, 1, 127, 255])
         (tmp_path / "app").write_bytes(data[: chance.choice([len(data), chance.randrange(len(data))])])
         with open(tmp_path / "app", "rb") as file:
-            found.add(go_binary.go_language(file.fileno()))
+            found.add(container_processes.go_language(file.fileno()))
     assert found == {None, "go", "go-1.25"}
     assert len(sizes) <= 4 * 500
     assert max(sizes) == 256 << 10

@@ -2,10 +2,9 @@ import random
 
 import pytest
 from cfs_simulator import simulate, spikes
-from cpuburst.advice.classify import classify
-from cpuburst.advice.demand import throttled_periods
 from cpuburst.advice.loans import Loans
-from cpuburst.advice.verdict import Setting
+from cpuburst.advice.trace import throttled_periods
+from cpuburst.advice.verdict import Setting, classify
 
 SECONDS, CPUS, QUOTA = 20, 16, 20_000
 

@@ -5,10 +5,9 @@ import json
 import sys
 from pathlib import Path
 
-from cpuburst.advice.classify import classify
-from cpuburst.advice.rows import container_row
 from cpuburst.advice.trace import Trace
-from cpuburst.advice.verdict import Setting
+from cpuburst.advice.verdict import Setting, classify
+from cpuburst.advice.watch import container_row
 from cpuburst.node.cgroup.controller import Counters
 from cpuburst.policy.pods import Container, Pod
 

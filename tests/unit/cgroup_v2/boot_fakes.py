@@ -2,7 +2,7 @@
 
 import subprocess
 
-from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import Refusal, System
+from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import BootRefusal, System
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
 
 KEY = "systemd.unified_cgroup_hierarchy"
@@ -60,7 +60,7 @@ class FakeNode(System):
         if program == "systemctl":
             return f"systemd {self.systemd} ({self.systemd}.1-1)\n+PAM\n"
         if self.failing(arguments):
-            raise Refusal("command-failed", f"{program} failed")
+            raise BootRefusal("command-failed", f"{program} failed")
         return self.run_loader(*arguments)
 
 

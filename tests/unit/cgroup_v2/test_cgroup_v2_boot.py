@@ -3,9 +3,9 @@
 import itertools
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.boot import migration, verification
-from ansible_collections.cpuburst.node.plugins.module_utils.boot.argument import asks_for_v2
-from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import Refusal, System
+from ansible_collections.cpuburst.node.plugins.module_utils.boot import migration
+from ansible_collections.cpuburst.node.plugins.module_utils.boot.loaders import asks_for_v2
+from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import BootRefusal, System
 from boot_fakes import KEY, DebianNode, RedHatNode
 
 
@@ -122,7 +122,7 @@ def test_a_node_on_v2_is_left_alone_but_warned_of_its_next_boot(node):
 def test_a_refusal_gives_its_cause_and_changes_nothing(node, cause, spoil, check_mode):
     spoil(node)
     before = node.snapshot()
-    with pytest.raises(Refusal, match=cause):
+    with pytest.raises(BootRefusal, match=cause):
         present(node, check_mode)
     assert node.snapshot() == before
 
@@ -138,7 +138,7 @@ def test_a_later_drop_in_that_wins_fails_the_run_and_ours_is_taken_back(tmp_path
     node.write("/etc/default/grub.d/zzz.cfg", f"GRUB_CMDLINE_LINUX_DEFAULT={KEY}=0\n")
     node.run_loader()
     before = node.snapshot()
-    with pytest.raises(Refusal, match="overridden"):
+    with pytest.raises(BootRefusal, match="overridden"):
         present(node)
     assert node.snapshot() == before
 
@@ -146,7 +146,7 @@ def test_a_later_drop_in_that_wins_fails_the_run_and_ours_is_taken_back(tmp_path
 def test_a_failed_write_is_taken_back(node):
     before, writes = node.snapshot(), itertools.count()
     node.failing = lambda arguments: (not arguments or "--args" in arguments[-1]) and next(writes) == 0
-    with pytest.raises(Refusal, match="command-failed"):
+    with pytest.raises(BootRefusal, match="command-failed"):
         present(node)
     assert node.snapshot() == before
 
@@ -155,7 +155,7 @@ def test_a_failed_absent_is_finished_by_the_next(node):
     before = node.snapshot()
     move(node)
     node.failing = lambda arguments: not arguments or "--args" in arguments[-1]
-    with pytest.raises(Refusal, match="command-failed"):
+    with pytest.raises(BootRefusal, match="command-failed"):
         absent(node)
     node.failing = lambda arguments: False
     assert absent(node) == (True, True)
@@ -183,30 +183,30 @@ def test_absent_asks_for_no_reboot_where_others_now_choose_v2(tmp_path):
 def test_a_damaged_record_is_refused(node):
     move(node)
     node.write(migration.RECORD, "{")
-    with pytest.raises(Refusal, match="bad-record"):
+    with pytest.raises(BootRefusal, match="bad-record"):
         absent(node)
 
 
 def test_a_failing_program_is_quoted(node):
     node.write("/usr/sbin/update-grub", "#!/bin/sh\necho no space left >&2; exit 3\n")
     (node.root / "usr/sbin/update-grub").chmod(0o755)
-    with pytest.raises(Refusal, match="`update-grub` exited with 3: no space left"):
+    with pytest.raises(BootRefusal, match="`update-grub` exited with 3: no space left"):
         System(node.paths).run("update-grub")
 
 
 @pytest.mark.parametrize(("mode", "want_v2"), [("hybrid", True), ("v1", True), ("v2", False)])
 def test_verification_believes_the_mounts_not_the_argument(node, mode, want_v2):
     node.boot(mode, f"{KEY}={want_v2:d}")
-    with pytest.raises(Refusal, match=f"wrong-mode.*{mode} mode"):
-        verification.verify_mounts(node, want_v2=want_v2)
+    with pytest.raises(BootRefusal, match=f"wrong-mode.*{mode} mode"):
+        migration.verify_mounts(node, want_v2=want_v2)
 
 
 def test_verification_wants_the_cpu_controller(node):
     move(node)
-    verification.verify_mounts(node, want_v2=True)
+    migration.verify_mounts(node, want_v2=True)
     node.write("/sys/fs/cgroup/cgroup.controllers", "cpuset memory")
-    with pytest.raises(Refusal, match="without cpu"):
-        verification.verify_mounts(node, want_v2=True)
+    with pytest.raises(BootRefusal, match="without cpu"):
+        migration.verify_mounts(node, want_v2=True)
 
 
 class Clock:
@@ -222,12 +222,12 @@ class Clock:
 
 
 def test_verification_waits_for_a_steady_kubelet(node, monkeypatch):
-    monkeypatch.setattr(verification, "time", clock := Clock(node, lambda now: now > 30))
-    verification.wait_for_kubelet(node, 60)
+    monkeypatch.setattr(migration, "time", clock := Clock(node, lambda now: now > 30))
+    migration.wait_for_kubelet(node, 60)
     assert clock.now == 40
 
 
 def test_a_crashing_kubelet_fails_verification(node, monkeypatch):
-    monkeypatch.setattr(verification, "time", Clock(node, lambda now: now % 10 < 3))
-    with pytest.raises(Refusal, match="kubelet-down"):
-        verification.wait_for_kubelet(node, 60)
+    monkeypatch.setattr(migration, "time", Clock(node, lambda now: now % 10 < 3))
+    with pytest.raises(BootRefusal, match="kubelet-down"):
+        migration.wait_for_kubelet(node, 60)

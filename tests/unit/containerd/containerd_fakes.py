@@ -6,15 +6,13 @@ from pathlib import Path
 
 import tomllib
 from ansible_collections.cpuburst.node.plugins.module_utils.containerd import (
-    commands,
+    binary,
     daemon,
-    detaching,
-    inspection,
     operations,
     restart,
     unit,
 )
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd.masking import mask, unmask
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd.messages import mask, unmask
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import RuntimeUnavailable
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.platforms import GENERIC
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.runtime.cri import RuntimeVersion
@@ -117,18 +115,18 @@ class FakeMachine:
     def plug_in(self, monkeypatch):
         monkeypatch.setattr(os, "geteuid", lambda: 0)
         monkeypatch.setattr(syslog, "syslog", lambda message: None)
-        monkeypatch.setattr(commands, "output_of", self.output_of)
+        monkeypatch.setattr(binary, "output_of", self.output_of)
         monkeypatch.setattr(daemon, "PROC", self.proc)
-        monkeypatch.setattr(detaching, "LOCK", str(self.folder / "lock"))
+        monkeypatch.setattr(restart, "LOCK", str(self.folder / "lock"))
         monkeypatch.setattr(unit, "SYSTEMD_MARK", str(self.folder))
-        monkeypatch.setattr(inspection, "find_platform", lambda paths: self.platform)
-        monkeypatch.setattr(inspection, "find_runtime", lambda paths, endpoint: self)
+        monkeypatch.setattr(operations, "find_platform", lambda paths: self.platform)
+        monkeypatch.setattr(operations, "find_runtime", lambda paths, endpoint: self)
         monkeypatch.setattr(operations, "run_detached", lambda work: work())
         monkeypatch.setattr(restart, "Cri", lambda socket_path: self)
         monkeypatch.setattr(restart, "time", self)
-        for module in (daemon, inspection, restart):
+        for module in (daemon, operations, restart):
             monkeypatch.setattr(module, "listener_pid", self.listener_pid)
-        for module in (daemon, inspection, converging):
+        for module in (daemon, operations, converging):
             monkeypatch.setattr(module, "DEFAULT_CONFIG", str(self.folder / "etc/config.toml"))
         for module in (settings, converging):
             monkeypatch.setattr(module, "DEFAULT_PLUGIN_FOLDER", str(self.folder / "plugins"))

@@ -5,8 +5,8 @@ import os
 import shutil
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd.reading import MAX_FILE_BYTES
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd.refusal import Refusal
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd.files import MAX_FILE_BYTES
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd.messages import NriRefusal
 from ansible_collections.cpuburst.node.plugins.plugin_utils.containerd import planning
 from containerd_fakes import CONFIGS, HEADER, NRI, local_node, nri_table
 
@@ -35,7 +35,7 @@ def absent(path):
 
 
 def refusal_of(path, version="1.7.27"):
-    with pytest.raises(Refusal) as caught:
+    with pytest.raises(NriRefusal) as caught:
         present(path, version)
     return caught.value
 
@@ -246,7 +246,7 @@ def test_nested_hidden_and_cyclic_imports_take_one_round_trip(tmp_path, config):
     (tmp_path / "d/z.toml").write_text(ON)
     (tmp_path / "last.toml").write_text(OFF)
     calls = []
-    with pytest.raises(Refusal, match=r"overridden-by-import.*last\.toml"):
+    with pytest.raises(NriRefusal, match=r"overridden-by-import.*last\.toml"):
         present(config, calls=calls)
     assert calls == ["read"]
 
@@ -314,7 +314,7 @@ def test_a_file_that_changed_since_it_was_read_is_not_overwritten(tmp_path, conf
     config.write_text(V2)
     plan = planning.plan_present(local_node(), str(config), (1, 7, 27))
     config.write_text(V2 + "# theirs\n")
-    with pytest.raises(Refusal, match="changed-meanwhile"):
+    with pytest.raises(NriRefusal, match="changed-meanwhile"):
         carry_out(plan)
     assert config.read_text() == V2 + "# theirs\n"
     assert os.listdir(tmp_path) == ["config.toml"]

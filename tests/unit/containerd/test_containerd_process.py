@@ -6,8 +6,8 @@ import socket
 import time
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd import daemon, detaching
-from ansible_collections.cpuburst.node.plugins.module_utils.containerd.refusal import Refusal
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd import daemon, restart
+from ansible_collections.cpuburst.node.plugins.module_utils.containerd.messages import NriRefusal
 
 
 @pytest.mark.parametrize(
@@ -33,16 +33,16 @@ def test_a_socket_file_without_a_listener_is_no_proof(tmp_path_factory):
 
 
 def test_detached_work_returns_its_result_or_its_crash():
-    assert detaching.run_detached(lambda: {"a": 1}) == {"a": 1}
-    with pytest.raises(Refusal, match=r"interrupted.*ZeroDivisionError"):
-        detaching.run_detached(lambda: 1 / 0)
+    assert restart.run_detached(lambda: {"a": 1}) == {"a": 1}
+    with pytest.raises(NriRefusal, match=r"interrupted.*ZeroDivisionError"):
+        restart.run_detached(lambda: 1 / 0)
 
 
 def test_detached_work_outlives_a_hangup_and_the_next_run_waits_for_it(tmp_path, monkeypatch):
-    monkeypatch.setattr(detaching, "LOCK", str(tmp_path / "lock"))
+    monkeypatch.setattr(restart, "LOCK", str(tmp_path / "lock"))
 
     def work():
-        with detaching.restart_lock():
+        with restart.restart_lock():
             os.killpg(os.getppid(), signal.SIGHUP)
             time.sleep(0.3)
             (tmp_path / "finished").touch()
@@ -52,15 +52,15 @@ def test_detached_work_outlives_a_hangup_and_the_next_run_waits_for_it(tmp_path,
         try:
             os.setsid()
             signal.signal(signal.SIGHUP, signal.SIG_DFL)
-            detaching.run_detached(work)
+            restart.run_detached(work)
         finally:
             os._exit(0)
     assert os.waitstatus_to_exitcode(os.waitpid(module, 0)[1]) == -signal.SIGHUP
-    detaching.wait_for_restart()
+    restart.wait_for_restart()
     assert os.listdir(tmp_path) == ["finished"]
 
 
 def test_two_restarts_cannot_overlap(tmp_path, monkeypatch):
-    monkeypatch.setattr(detaching, "LOCK", str(tmp_path / "lock"))
-    with detaching.restart_lock(), pytest.raises(Refusal, match="busy"), detaching.restart_lock():
+    monkeypatch.setattr(restart, "LOCK", str(tmp_path / "lock"))
+    with restart.restart_lock(), pytest.raises(NriRefusal, match="busy"), restart.restart_lock():
         pass

@@ -4,7 +4,7 @@ import os
 
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.containerd import unit
-from containerd_fakes import HEADER, FakeMachine, nri_table, run, summary
+from containerd_fakes import HEADER, FakeMachine, nri_table, put, run, summary
 
 
 @pytest.fixture
@@ -241,3 +241,12 @@ def test_plugins_that_nri_would_start_are_named(machine, tmp_path, name, state):
 def test_without_root_the_role_fails_rather_than_finding_no_runtime(machine, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     assert (run().state, run().cause) == ("failed", "not-root")
+
+
+def test_a_moved_plugin_folder_is_named_with_every_plugin_but_ours(machine, tmp_path):
+    for name in ("10-other", "90-cpuburst"):
+        put(tmp_path / "moved" / name, "").chmod(0o755)
+    machine.config.write_text(f'version = 2\n{HEADER}\n  plugin_path = "{tmp_path}/moved"\n')
+    message = run().message
+    assert f"NRI also starts 10-other from {tmp_path}/moved." in message
+    assert f"Set `burst_nri_plugin_dir` to {tmp_path}/moved," in message

@@ -13,7 +13,7 @@ from ansible_collections.cpuburst.node.plugins.modules import burst_status
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import why_no_answer
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.rollout import rollout
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
-from ansible_collections.cpuburst.node.plugins.plugin_utils.review.cluster import hosts_by_node_name
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.cluster import hosts_by_node_name
 from cpuburst import VERSION
 from cpuburst.cli.main import main
 from cpuburst.engine.wording import SENTENCES

@@ -5,9 +5,9 @@ import re
 
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
-from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.variables import Variables
-from ansible_collections.cpuburst.node.plugins.plugin_utils.review.markdown import as_markdown
-from ansible_collections.cpuburst.node.plugins.plugin_utils.review.run import validate
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.render import as_markdown
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.run import validate
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.variables import Variables
 
 API = {"name": "api", "match": {"namespaces": "pay"}}
 REST = {"name": "rest", "match": "all", "burst": "50%"}

@@ -6,9 +6,9 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.joining import join
-from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.notes import Source
-from ansible_collections.cpuburst.node.plugins.plugin_utils.inventory.overlap import common_name
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.joining import join
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.notes import Source
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.teams import common_name
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import load_policy
 from cpuburst.policy.pods import Container, Pod

@@ -22,8 +22,7 @@ from ..policy.decide import decide
 from ..policy.pod_filter import EVERY_POD, PodFilter
 from ..policy.schema import PolicyInForce
 from .loans import LoanWatch
-from .rows import Row, rank
-from .watch import PodWatch
+from .watch import PodWatch, Row, rank
 
 MOST_ROWS = 1000
 _TICK_S, _LOOK_EVERY_TICKS = 0.1, 50

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from ..base.text import printable, table
 from . import wording
-from .rows import Row
+from .watch import Row
 
 
 class Progress:

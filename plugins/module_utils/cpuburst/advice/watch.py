@@ -1,8 +1,12 @@
-"""Follows one pod and its containers from reading to reading."""
+"""Follows one pod and its containers from reading to reading, and gives each container's row.
+
+A row is plain data, of a size that does not depend on the duration.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ..base.units import DEFAULT_PERIOD_US
 from ..core.observation import Bandwidth
@@ -12,15 +16,17 @@ from ..node.cgroup.controller import CpuController
 from ..node.host.container_processes import ProcessReader
 from ..policy.decide import Decision
 from ..policy.pods import Container, Pod
-from .classify import classify
 from .loans import LoanWatch
-from .rows import Row, container_row
-from .start import YOUNG_S
 from .trace import Trace
-from .verdict import VERDICTS, Advice, Setting
+from .verdict import VERDICTS, YOUNG_S, Advice, Setting, classify
 
 # A container that used less than this share of its quota did not use up its pod's.
 _BUSY_LOAD = 0.5
+
+Row = dict[str, Any]
+
+TIMELINE_POINTS = 100
+_MOST_LABELS, _MOST_ANNOTATIONS, _LONGEST_TEXT = 64, 16, 320
 
 
 class _Watched:
@@ -29,7 +35,6 @@ class _Watched:
         self.limit_us = limit_us or 0
         self.trace = Trace(period_us or DEFAULT_PERIOD_US)
         self.burst_us: int | None = None
-        self.highest_quota_us = 0
         self.decision: Decision | None = None
         self.language: str | None = None
         self.age_s: float | None = None
@@ -54,7 +59,6 @@ class _Watched:
     def note(self, live: Bandwidth | None) -> None:
         if live:
             self.burst_us = live.burst_us
-            self.highest_quota_us = max(self.highest_quota_us, live.quota_us or 0)
 
 
 class PodWatch:
@@ -145,10 +149,6 @@ class PodWatch:
         burst = own.burst_us or 0
         pod_has_its_share = (self._whole.burst_us or 0) >= min(burst, self._whole.limit_us)
         loans = self._loans.of(pod.uid, container.name).on_terms(own.decision)
-        # An agent of an earlier release keeps no accounts, but its loans show in the quota.
-        if judged.highest_quota_us > judged.limit_us * 1.1:
-            raised_by = (judged.highest_quota_us - judged.limit_us) / judged.trace.period_us
-            loans = loans._replace(largest_cpus=max(loans.largest_cpus, raised_by))
         return Setting(
             limit_us=judged.limit_us,
             node_cpus=self._node_cpus,
@@ -161,3 +161,63 @@ class PodWatch:
             age_s=judged.age_s,
             has_ended=own.has_ended,
         )
+
+
+def container_row(
+    pod: Pod,
+    container: Container,
+    advice: Advice,
+    level: str,
+    trace: Trace,
+    limit_us: int,
+    burst_us: int | None,
+    language: str | None = None,
+) -> Row:
+    of_pod = level == "pod"
+    has_chart = trace.periods and advice.reason not in ("idle", "too_little_data")
+    return {
+        "namespace": pod.namespace,
+        "pod": pod.name,
+        "pod_uid": pod.uid,
+        "container": container.name,
+        "container_id": container.id,
+        "labels": _shortened(sorted(pod.labels.items())[:_MOST_LABELS]),
+        "annotations": _shortened(sorted(pod.annotations.items())[:_MOST_ANNOTATIONS]),
+        "language": language,
+        "level": level,
+        "limit_us": limit_us or None,
+        "period_us": trace.period_us if limit_us else None,
+        "limit_millicores": round(limit_us * 1000 / trace.period_us) or None,
+        "actual_burst_us": burst_us,
+        "seconds": round(trace.seconds, 1),
+        "periods": trace.periods,
+        "mean_millicores": round(sum(trace.used_us) / trace.seconds / 1000) if trace.periods else None,
+        "throttled_periods": 0 if of_pod else trace.throttled_periods,
+        "pod_throttled_periods": trace.throttled_periods if of_pod else trace.pod_throttled_periods,
+        "throttled_us": trace.waited_us,
+        "throttled_share": round(trace.lost_periods / max(trace.periods, 1), 4),
+        **advice._asdict(),
+        "timeline": _timeline(trace) if has_chart else None,
+    }
+
+
+def rank(row: Row) -> tuple[bool, float, int, str, str]:
+    """Sorts the most throttled first, but whoever needs something before whoever does not."""
+    pressing = VERDICTS.index(row["verdict"])
+    return row["verdict"] == "fine", -row["throttled_share"], pressing, row["namespace"], row["container"]
+
+
+def _shortened(items: list[tuple[str, str]]) -> dict[str, str]:
+    return {key[:_LONGEST_TEXT]: value[:_LONGEST_TEXT] for key, value in items}
+
+
+def _timeline(trace: Trace) -> dict[str, list[int]]:
+    count = len(trace.used_us)
+    points = min(count, TIMELINE_POINTS)
+    parts = [slice(count * n // points, count * (n + 1) // points) for n in range(points)]
+    return {
+        "peak_millicores": [round(max(trace.used_us[part]) * 1000 / trace.slot_us) for part in parts],
+        "throttled_percent": [
+            round(100 * sum(trace.held[part]) / (part.stop - part.start)) for part in parts
+        ],
+    }

@@ -1,30 +1,71 @@
-"""The review as JSON: every host's result, every rule's reach, and what changes."""
+"""A run of the playbook validate, as JSON: every host's result, every rule's reach, and what changes.
+
+One task checks all hosts, as Ansible starts a process for each task.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils.cpuburst.base.errors import BadInput
 from ...module_utils.cpuburst.policy.coverage import idle_rules
 from ...module_utils.cpuburst.policy.decide import Decision
 from ...module_utils.cpuburst.policy.parse import load_policy
 from ...module_utils.cpuburst.status.report import decision_row
-from ..fleet.hosts import some_of
-from ..inventory.check import HostCheck
-from ..inventory.joining import RuleOrigin
-from ..inventory.notes import Note
+from ..fleet.hosts import FleetReport, some_of
+from ..pod_dump import read_pod_dump
 from ..policy_document import policy_hash
-from .changes import Setup, changes, setups
-from .cluster import Cluster
-from .offers import extra_cpus, summary
+from .changes import Setup, changes, read_baseline, setups
+from .check import Checker, HostCheck, node_name
+from .cluster import Cluster, extra_cpus, summary
+from .joining import RuleOrigin
+from .notes import Note, Source, short_path
+from .render import as_text, failure
+from .variables import Variables
 
 _IDLE_CAUSES = {
     "matches_nothing": "matches nothing",
     "excluded": "matches only in excluded namespaces",
     "shadowed": "is shadowed by ",
 }
+
+
+def validate(
+    hosts: Sequence[str],
+    all_hosts: Sequence[str],
+    variables_of: Callable[[str], Variables],
+    loader: Any,
+    pods_file: str | None,
+    baseline_file: str | None,
+) -> FleetReport:
+    """`hosts` are those of the run, and `all_hosts` those of the inventory."""
+    checker, cluster, baseline, warnings = Checker(loader), None, None, []
+    variables = {
+        host: variables_of(host) for host in dict.fromkeys([*hosts, *(all_hosts if pods_file else ())])
+    }
+    checks = {host: checker.check_host(host, variables[host]) for host in hosts}
+    if pods_file:
+        dump = read_pod_dump(pods_file)
+        cluster = Cluster(dump.pods, {host: _given_name(host, each) for host, each in variables.items()})
+        warnings += [
+            Note("unreadable_pod", "", cause, Source(short_path(pods_file))) for cause in dump.unreadable
+        ]
+    if baseline_file and (baseline := read_baseline(baseline_file)) is None:
+        cause = "is from an older release and lacks the policies, so no changes are shown"
+        warnings.append(Note("old_baseline", "", cause, Source(short_path(baseline_file))))
+    document = review(checks, warnings, cluster, baseline)
+    return FleetReport(document, as_text(document), failure(document))
+
+
+def _given_name(host: str, variables: Variables) -> str:
+    # The host's own check reports what is wrong with it.
+    with contextlib.suppress(BadInput):
+        return str(node_name(host, variables) or "")
+    return ""
 
 
 @dataclass

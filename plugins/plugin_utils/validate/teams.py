@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import fnmatch
+import functools
 import itertools
 import re
+import string
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +19,6 @@ from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics,
 from ...module_utils.cpuburst.policy.matching import NAMESPACE, Globs, parse_globs
 from ...module_utils.cpuburst.policy.schema import AnnotationScope, LendingPolicy
 from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, Quota
-from .overlap import common_name, is_glob
 
 _CAPS: dict[str, Callable[[object, str], Any]] = {
     "max_quota": values.parse_quota,
@@ -23,6 +26,8 @@ _CAPS: dict[str, Callable[[object, str], Any]] = {
     "max_startup_time": values.parse_startup_time,
     "max_priority": values.parse_priority,
 }
+
+_ALPHABET = frozenset(string.ascii_lowercase + string.digits + "-")
 
 
 class Team(NamedTuple):
@@ -150,3 +155,44 @@ def _lends(quota: object) -> bool:
         return values.parse_quota(quota, "").lends
     except BadInput:
         return False
+
+
+def is_glob(pattern: str) -> bool:
+    return any(mark in pattern for mark in "*?[")
+
+
+def common_name(first: str, second: str) -> str | None:
+    """A shortest name that both match, found by walking through the two side by side."""
+    left, right = _steps(first), _steps(second)
+    # Each entry: how many steps of either glob are done, and the name so far.
+    queue, seen = deque([(0, 0, "")]), set()
+    while queue:
+        i, j, name = queue.popleft()
+        # A name neither starts nor ends with a hyphen.
+        state = (i, j, name == "", name.endswith("-"))
+        if state in seen:
+            continue
+        seen.add(state)
+        if i == len(left) and j == len(right) and name and not name.endswith("-"):
+            return name
+        (ours, we_repeat), (theirs, they_repeat) = _at(left, i), _at(right, j)
+        if we_repeat:
+            queue.appendleft((i + 1, j, name))
+        if they_repeat:
+            queue.appendleft((i, j + 1, name))
+        if shared := (ours & theirs) - ({"-"} if name == "" else set()):
+            queue.append((i + (not we_repeat), j + (not they_repeat), name + max(shared)))
+    return None
+
+
+def _at(steps: tuple[tuple[frozenset[str], bool], ...], index: int) -> tuple[frozenset[str], bool]:
+    return steps[index] if index < len(steps) else (frozenset(), False)
+
+
+@functools.cache
+def _steps(pattern: str) -> tuple[tuple[frozenset[str], bool], ...]:
+    """For each part of the glob, the characters that it takes, and whether it takes any number of them."""
+    return tuple(
+        (frozenset(fnmatch.filter(_ALPHABET, part)), part == "*")
+        for part in re.findall(r"\[.*?\]|.", pattern)
+    )

@@ -11,8 +11,7 @@ from ...module_utils.cpuburst.base.files import MIB, decode_json, read_input
 from ...module_utils.cpuburst.policy.parse import parse_policy
 from ...module_utils.cpuburst.policy.schema import Terms
 from ..fleet.hosts import count
-from .cluster import Cluster
-from .offers import offer, terms_of
+from .cluster import Cluster, offer, terms_of
 
 MAX_BASELINE_BYTES = 512 * MIB
 # Spelt as no real policy's text is.
