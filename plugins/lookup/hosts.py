@@ -2,9 +2,10 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: hosts
-short_description: The hosts that a playbook of this collection runs on
+short_description: Internal. The hosts that a playbook of this collection runs on
 version_added: 0.1.0
 description:
+  - This lookup serves the collection's playbooks, and may change in any release.
   - Gives the host pattern that it is given, for a play's C(hosts).
   - Fails if no host is left once C(--limit) is applied, where Ansible would skip the play and pass.
 author: The cpuburst maintainers (@cpuburst)

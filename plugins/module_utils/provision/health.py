@@ -10,9 +10,8 @@ from ..cpuburst.base.text import printable
 from ..cpuburst.core.findings import FAILURES
 from ..cpuburst.policy.decide import GRANTED
 from ..cpuburst.policy.pod_filter import EVERY_POD, PodFilter
-from ..cpuburst.status.narrow import narrowed
 from ..cpuburst.status.render import node_warnings
-from ..cpuburst.status.report import Report, other_release
+from ..cpuburst.status.report import Report, filtered, other_release
 
 # What is at fault, by which two looks show whether it is still the same thing, and the sentence.
 Faults = Iterator[tuple[str, str]]
@@ -62,7 +61,7 @@ def health(report: Report, unit_states: Mapping[str, str], expected: Expected) -
     if mismatch := other_release(row["version"]):
         return row | {"faults": {"version": mismatch}}
 
-    report = narrowed(report, expected.only)
+    report = filtered(report, expected.only)
     faults = dict(_findings(report, expected))
     # A node that is switched off needs nothing to run, but must have given everything back.
     if report["state"] != "disabled":

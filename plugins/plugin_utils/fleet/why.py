@@ -7,7 +7,7 @@ from typing import Any
 
 from ...module_utils.cpuburst.base.text import printable
 from ...module_utils.cpuburst.policy.pod_filter import PodFilter
-from ...module_utils.cpuburst.status.why_text import why_text
+from ...module_utils.cpuburst.status.why import why_text
 from .hosts import FleetReport, count, lines_by_reason, why_no_answer
 
 

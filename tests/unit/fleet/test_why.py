@@ -9,8 +9,8 @@ from cpuburst.cli.main import main
 from cpuburst.core.lending.lender import REFUSALS
 from cpuburst.engine import undo
 from cpuburst.policy.decide import GRANTED, REASONS
-from cpuburst.status.why import parse_pod, why
-from cpuburst.status.why_text import CAUSES, why_text
+from cpuburst.status.causes import CAUSES
+from cpuburst.status.why import parse_pod, why, why_text
 from test_fleet_playbooks import fleet  # noqa: F401
 
 WEB = parse_pod("default/web", "POD")

@@ -8,7 +8,7 @@ import yaml
 from cpuburst import VERSION
 from cpuburst.engine import undo
 from cpuburst.status import metrics, report
-from cpuburst.status.why_text import CAUSES
+from cpuburst.status.causes import CAUSES
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
+from ..base.files import read_bytes, write_atomically
+from ..base.paths import NodePaths
+from ..core.typed_json import DAMAGE, reader
+from ..node.cgroup.controller import Counters
 from ..node.observer import Observer
 from ..policy.pods import Pod
-from .causes import diagnose, highest_quota_us
+from .causes import Reading, diagnose, highest_quota_us, read_counters
 from .exposition import Family, Samples, one
-from .readings import Reading, earlier_reading, read_counters
 from .report import Report
 
 _CONTAINERS_FOR_EACH_POD = 2
+_SHORTEST_SAMPLE_S = 20
 _NO_CAUSE = ("not_throttled", "not_measured")
 
 
@@ -26,7 +31,7 @@ class _Level(NamedTuple):
 
 def pod_families(observer: Observer, report: Report, pods: Sequence[Pod], most_pods: int) -> list[Family]:
     now = read_counters(observer, pods)
-    before = earlier_reading(observer.paths, now)
+    before = _earlier_reading(observer.paths, now)
     managed = {row["pod_uid"] for row in report["pods"]}
 
     def precedence(pod: Pod) -> tuple[bool, int]:
@@ -59,6 +64,28 @@ def pod_families(observer: Observer, report: Report, pods: Sequence[Pod], most_p
         *_of_pods(pod_levels, now),
         *_of_containers(containers, now),
     ]
+
+
+def _earlier_reading(paths: NodePaths, now: Reading) -> Reading:
+    """Keeps `now` for later calls. Passes can follow each other at once, so it keeps two readings apart."""
+    kept = [each for each in _load(paths.readings) if each.at < now.at]
+    if not kept or now.at - kept[-1].at >= _SHORTEST_SAMPLE_S:
+        write_atomically(paths.readings, json.dumps([*kept[-1:], now]).encode())
+        kept = kept[-1:]
+    return kept[0] if kept else Reading(now.at, {})
+
+
+def _load(path: str) -> list[Reading]:
+    def counters(values: list[object]) -> Counters:
+        return Counters(*(None if value is None else reader(int)(value) for value in values))
+
+    try:
+        return [
+            Reading(reader(float)(at), {cgroup: counters(each) for cgroup, each in found.items()})
+            for at, found in json.loads(read_bytes(path) or b"")
+        ]
+    except DAMAGE:
+        return []
 
 
 def _of_pods(pods: Sequence[_Level], now: Reading) -> list[Family]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from ..base.text import printable, table
 from .report import Report
-from .terms import lending_words
 
 
 def milliseconds(microseconds: int | None) -> str | None:
@@ -19,6 +18,26 @@ def _limit(row: Report) -> str | None:
 
 def _throttled(row: Report) -> str | None:
     return None if row["periods"] is None else f"{row['throttled_periods']}/{row['periods']}"
+
+
+def lending_words(row: Report) -> Iterator[str]:
+    """The terms on which a container may borrow, in the policy's own words."""
+
+    def quota(key: str) -> str:
+        percent, millicores = 100 * row[key] / row["limit_us"], 1000 * row[key] / row["period_us"]
+        return f"{round(percent)}% ({round(millicores)}m)"
+
+    if row["max_quota_us"]:
+        yield f"max_quota {quota('max_quota_us')}"
+    if row["lend_by"]:
+        yield f"lend_by {row['lend_by']}"
+    if row["quota_budget_seconds"]:
+        yield f"quota_budget {row['quota_budget_seconds']:.12g}s"
+    if row["startup_quota_us"]:
+        yield f"startup_quota {quota('startup_quota_us')}"
+        yield f"startup_time {row['startup_time_seconds']:g}s"
+    if row["priority"] not in (None, "normal"):
+        yield f"priority {row['priority']}"
 
 
 def _notes(row: Report) -> Iterator[str]:

@@ -22,10 +22,10 @@ from ..node.cgroup.controller import Counters, CpuController
 from ..node.loans import read_accounts
 from ..node.observer import Observer
 from ..policy.decide import Decision
+from ..policy.pod_filter import PodFilter
 from ..policy.pods import Pod
 from ..policy.schema import PolicyInForce
 from .loans import lending_row
-from .terms import lending_terms
 
 Report = dict[str, Any]
 
@@ -50,9 +50,22 @@ def decision_row(pod: Pod, decision: Decision) -> Report:
         "limit_us": container.limit_us,
         "period_us": container.period_us,
         "wanted_burst_us": decision.burst_us,
-        **lending_terms(decision),
+        **_lending_terms(decision),
         "clamped": decision.clamped,
         "annotation_error": decision.annotation_error,
+    }
+
+
+def _lending_terms(decision: Decision) -> Report:
+    """A key that has no effect on this container is None."""
+    scales, boosts = decision.max_quota_us, decision.startup_quota_us
+    return {
+        "max_quota_us": scales,
+        "lend_by": decision.lending.lend_by if scales else None,
+        "quota_budget_seconds": decision.lending.budget_s if scales else None,
+        "startup_quota_us": boosts,
+        "startup_time_seconds": decision.lending.startup_s if boosts else None,
+        "priority": decision.lending.priority if scales or boosts else None,
     }
 
 
@@ -103,6 +116,14 @@ def report_and_pods(
         "findings": list(map(finding_row, findings)),
     }
     return report, pods
+
+
+def filtered(report: Report, only: PodFilter) -> Report:
+    """Warnings and failures stay whole, as what is wrong with the node can affect any pod."""
+    return report | {
+        key: [row for row in report[key] if only.admits(row["namespace"], row["pod"])]
+        for key in ("containers", "pods")
+    }
 
 
 def _is_full(folder: str) -> bool:
@@ -176,7 +197,7 @@ def _container_row(
     if not decision.granted:
         row["wanted_burst_us"] = decision.burst_us
     elif disabled:
-        row |= {"reason": "disabled", **dict.fromkeys(lending_terms(decision))}
+        row |= {"reason": "disabled", **dict.fromkeys(_lending_terms(decision))}
     elif row["actual_burst_us"] is None and row["quota_us"] and not decision.max_quota_us:
         row["reason"] = "no_kernel_burst"
     elif decision.burst.is_zero:
