@@ -11,6 +11,7 @@ version_added: 0.1.0
 description:
   - Does the installing for the role C(cpuburst.node.burst), which is what playbooks should use.
   - Reloads systemd only if a unit changed, and restarts the agent only if the helper or its own unit did.
+  - Over a newer release, it first lets the installed helper undo its values.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
   - cpuburst.node.attributes
@@ -22,16 +23,6 @@ attributes:
     support: full
     details: Shows the files, and each container whose burst or lending changes. Credentials are not shown.
 options:
-  step:
-    description:
-      - The part of the installation to do. Call V(helper), V(configuration) and V(units) in this order,
-        with the same O(bin_dir), O(settings) and O(units).
-      - V(helper) installs the command, and links it into C(/usr/bin) where sudo would not find it.
-      - V(configuration) writes the credentials, the settings and the policy.
-      - V(units) raises the inotify limit, and writes, enables and starts the units.
-    type: str
-    choices: [all, helper, configuration, units]
-    default: all
   bin_dir:
     description: Where the command C(cpuburst) goes.
     type: path
@@ -44,9 +35,13 @@ options:
     type: dict
     required: true
   units:
-    description: Unit files by name. Without C(cpuburst-agent.service), an installed agent is removed.
+    description: Unit files by name. An installed unit that is empty or missing here is removed.
     type: dict
     required: true
+  nri_plugin_dir:
+    description: The folder whose NRI plugins the runtime starts. Empty for no stub there.
+    type: str
+    default: ""
   start:
     description: With V(false), the units are enabled but not started, which needs no running systemd.
     type: bool
@@ -58,7 +53,7 @@ options:
   allow_daemon_reload:
     description:
       - Consent to reload systemd where that can take NVIDIA GPUs from running containers.
-      - With V(false), any step fails before it changes anything if a unit changes on such a node.
+      - With V(false), the module fails before it changes anything if a unit changes on such a node.
         In check mode it warns.
     type: bool
     default: false
@@ -95,7 +90,7 @@ grants:
     - C(changes) lists what each running container gains or loses by the new policy and mode.
     - C(rules) says of each rule whether it decides for a container here.
     - C(error) takes the place of both if the pods cannot be listed.
-  returned: success, in the step V(configuration) with O(start=true)
+  returned: success, with O(start=true)
   type: dict
 brake:
   description: C(disabled), C(lending_disabled) or C(enabled). Installing never changes it.
@@ -110,26 +105,32 @@ import re
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.cpuburst import VERSION
 from ..module_utils.cpuburst.base.errors import CpuburstError
+from ..module_utils.cpuburst.base.files import read_text, remove, write_atomically
 from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.engine.reconciler import Reconciler
 from ..module_utils.cpuburst.node.observer import Observer
 from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
 from ..module_utils.cpuburst.status.report import node_report
-from ..module_utils.provision import artefact, inotify
+from ..module_utils.provision import artefact, going_back, inotify, nri_stub
 from ..module_utils.provision.brake import brake_state
-from ..module_utils.provision.containers_diff import containers_diff
-from ..module_utils.provision.files import CREDENTIAL_FILES, Files, content_of
+from ..module_utils.provision.files import CREDENTIAL_FILES, PENDING_MARKER, Files, content_of
 from ..module_utils.provision.gpus import reload_risk
-from ..module_utils.provision.grant_changes import grant_changes, read_rollout
+from ..module_utils.provision.grant_changes import containers_diff, grant_changes, read_rollout
 from ..module_utils.provision.kubeconfig import ApiAccess, api_access
-from ..module_utils.provision.metrics_unit import as_owner_of
-from ..module_utils.provision.pending import OLD_METRICS_DIR, Pending
 from ..module_utils.provision.sudo_link import put_link
-from ..module_utils.provision.unit_changes import reload_causes, start_units, triggers_in, write_units
-from ..module_utils.provision.units import AGENT, METRICS, PLAIN_PATH, Units
+from ..module_utils.provision.units import (
+    AGENT,
+    METRICS,
+    PLAIN_PATH,
+    SERVICE,
+    Units,
+    as_owner_of,
+    triggers_in,
+)
 
-STEPS = ["helper", "configuration", "units"]
+RELOAD = "daemon-reload"
 
 
 def diff_of_containers(module: AnsibleModule, paths: NodePaths, settings: Settings) -> list[dict[str, str]]:
@@ -161,19 +162,41 @@ def check_paths(module: AnsibleModule, settings: Settings) -> None:
 
 
 class Installation:
+    """Making one only looks at the node. `run` changes it."""
+
     def __init__(self, module: AnsibleModule, paths: NodePaths, settings: Settings) -> None:
         self._module, self._given, self._paths, self._settings = module, module.params, paths, settings
-        self._command = paths.at(os.path.join(module.params["bin_dir"], "cpuburst"))
         self.files, self.units = Files(module), Units(module, paths)
-        self._pending = Pending(module, paths, systemd_runs=self.units.systemd_runs())
-        self.limit_changed = False
+        self._marker = paths.at(PENDING_MARKER)
+        self._command = paths.at(os.path.join(self._given["bin_dir"], "cpuburst"))
+
+        texts = {name: text for name, text in self._given["units"].items() if text}
+        if METRICS in texts:
+            texts[METRICS] = as_owner_of(settings.metrics_dir, texts[METRICS])
+        self._unit_files = {name: texts.get(name, "").encode() or None for name in self.units.names(texts)}
+        self._triggers = triggers_in(name for name, text in self._unit_files.items() if text)
+        differing = [
+            name for name, text in self._unit_files.items() if content_of(self.units.file(name)) != text
+        ]
+        self._changed_units = sorted({*differing, *self.units.unread()})
+
+        installed, sources = content_of(self._command) or b"", base64.b64decode(self._given["sources"])
+        is_current = artefact.is_built_from(installed, sources)
+        self._helper = installed if is_current else artefact.build(sources)
+
+        # The reload and the restarts that are due, for this run's changes or for an interrupted run's.
+        self._pending = {*read_text(self._marker).split(), *self._changed_units}
+        if self._changed_units:
+            self._pending.add(RELOAD)
+        if not is_current:
+            self._pending.add(AGENT)
 
     def require_consent(self) -> None:
-        risk = self._given["start"] and reload_risk(self._paths)
-        causes = risk and reload_causes(self.units, self._pending, self._wanted_units())
-        if not causes:
+        risk = self._given["start"] and RELOAD in self._pending and reload_risk(self._paths)
+        if not risk:
             return
-        message = f"systemd must be reloaded for {', '.join(causes)}, and {risk}."
+        causes = ", ".join(self._changed_units) or "a unit of an earlier run"
+        message = f"systemd must be reloaded for {causes}, and {risk}."
         if not self._given["allow_daemon_reload"]:
             message += (
                 " Without consent the run stops here. Move the pods that use GPUs off the node, or plan to"
@@ -183,23 +206,59 @@ class Installation:
                 self._module.fail_json(msg=message)
         self._module.warn(message)
 
-    def put_helper(self) -> None:
-        content = self._current_helper()
-        if content is None:
-            # The agent reads all else by itself, and a new one has to register with NRI again.
-            self._pending.add(AGENT)
-            content = artefact.build(base64.b64decode(self._given["sources"]))
-        self.files.put(self._command, content, 0o755, shown=False)
-        put_link(self.files, self._paths, os.path.join(self._given["bin_dir"], "cpuburst"))
+    def run(self, credentials: dict[str, str]) -> bool:
+        """Says whether anything changed."""
+        module, paths, starts = self._module, self._paths, self._given["start"]
+        if self._pending and self.units.systemd_runs() and not module.check_mode:
+            write_atomically(self._marker, " ".join(sorted(self._pending)).encode())
+        goes_back = starts and going_back.is_newer(paths, self._command)
+        if goes_back:
+            module.warn(f"Going back to release {VERSION}. The newer helper first undoes its values.")
+            if not module.check_mode:
+                going_back.undo_and_pause(module, paths, self._command)
 
-    def put_configuration(self, credentials: dict[str, str]) -> None:
+        # An agent ends when its helper is replaced, and must then find its new unit loaded.
+        self._put_units()
+        self.files.put(self._command, self._helper, 0o755, shown=False)
+        put_link(self.files, paths, os.path.join(self._given["bin_dir"], "cpuburst"))
+        # After the helper, so that no older one meets a newer policy.
+        self._put_configuration(credentials)
+        folder = self._given["nri_plugin_dir"] if self._unit_files[AGENT] else ""
+        if warning := nri_stub.put_stub(module, self.files, paths, self._settings, folder):
+            module.warn(warning)
+        raised = self._given["raise_inotify_limit"]
+        self.files.put(paths.at(inotify.SYSCTL_FILE), inotify.SYSCTL_TEXT if raised else None)
+
+        if starts:
+            limit_changed = inotify.set_live_limit(module, paths, raised=raised)
+            if goes_back:
+                self.units.change("stop", [SERVICE])
+            resumed = self._start_units()
+        else:
+            self.units.enable_offline(self._triggers)
+            limit_changed = resumed = False
+        return bool(self.files.changed or self.units.actions or limit_changed or resumed)
+
+    def _put_units(self) -> None:
+        units, wanted = self.units, self._unit_files
+        units.retire([name for name in wanted if not wanted[name] and os.path.exists(units.file(name))])
+        if wanted[METRICS] and not self._module.check_mode:
+            os.makedirs(self._settings.metrics_dir, 0o755, exist_ok=True)
+        for name, text in wanted.items():
+            self.files.put(units.file(name), text)
+        if self._given["start"]:
+            # The links count from the next boot, and until then we start the units ourselves.
+            units.change(
+                "enable", [name for name in self._triggers if not units.is_enabled(name)], "--no-reload"
+            )
+            if RELOAD in self._pending:
+                units.reload()
+
+    def _put_configuration(self, credentials: dict[str, str]) -> None:
         files, paths, settings = self.files, self._paths, self._settings
         for path in CREDENTIAL_FILES:
-            secret = credentials.get(path)
-            files.put(paths.at(path), secret.encode() if secret else None, 0o600, shown=False)
-        old_folder = settings_or_defaults(paths).metrics_dir
-        if old_folder and old_folder != settings.metrics_dir:
-            self._pending.add(OLD_METRICS_DIR, old_folder)
+            files.put(paths.at(path), credentials.get(path, "").encode() or None, 0o600, shown=False)
+        if (old_folder := settings_or_defaults(paths).metrics_dir) != settings.metrics_dir:
             files.remove_metrics(old_folder)
         document = {key: value for key, value in settings._asdict().items() if value}
         files.put(paths.settings, json.dumps(document, indent=2).encode() + b"\n")
@@ -208,50 +267,26 @@ class Installation:
         if self._given["policy"] is not None:
             files.put(paths.policy, self._given["policy"].encode())
 
-    def put_units(self) -> None:
-        raised = self._given["raise_inotify_limit"]
-        self.files.put(self._paths.at(inotify.SYSCTL_FILE), inotify.SYSCTL_TEXT if raised else None)
-        if self._given["units"].get(METRICS) and not self._module.check_mode:
-            os.makedirs(self._settings.metrics_dir, 0o755, exist_ok=True)
-        wanted = self._wanted_units()
-        write_units(self.files, self.units, self._pending, wanted)
-        if not self._given["start"]:
-            self.units.enable_offline(triggers_in(wanted))
-            return
-        if self._module.check_mode and self._current_helper() is None:
-            # In check mode, an earlier call has left no note.
-            self._pending.add(AGENT)
-        self.limit_changed = inotify.set_live_limit(self._module, self._paths, raised=raised)
-        start_units(self.units, self._pending, triggers_in(wanted))
-        # Until the reload, the old unit went on delivering there.
-        old_folder = self._pending.notes.get(OLD_METRICS_DIR, "")
-        if old_folder != self._settings.metrics_dir and not self._module.check_mode:
-            self.files.remove_metrics(old_folder)
-        self._pending.settle(OLD_METRICS_DIR)
-
-    def retire_unwanted_agent(self) -> None:
-        if not self._given["units"].get(AGENT) and os.path.exists(self.units.file(AGENT)):
-            self.units.retire([AGENT])
-
-    def _current_helper(self) -> bytes | None:
-        installed, sources = content_of(self._command), base64.b64decode(self._given["sources"])
-        return installed if installed is not None and artefact.is_built_from(installed, sources) else None
-
-    def _wanted_units(self) -> dict[str, bytes]:
-        texts = {name: text for name, text in self._given["units"].items() if text}
-        if METRICS in texts:
-            texts[METRICS] = as_owner_of(self._settings.metrics_dir, texts[METRICS])
-        return {name: text.encode() for name, text in texts.items()}
+    def _start_units(self) -> bool:
+        """Says whether that ended the pause of going back."""
+        states = self.units.states()
+        stopped = [name for name in self._triggers if states.get(name, {}).get("ActiveState") != "active"]
+        # Never a stop and a start, between which systemd would close the agent's NRI connection.
+        self.units.change("restart", [name for name in self._triggers if name in {*self._pending, *stopped}])
+        if self._module.check_mode:
+            return False
+        remove(self._marker)
+        return going_back.resume(self._paths)
 
 
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "step": {"type": "str", "default": "all", "choices": ["all", *STEPS]},
             "bin_dir": {"type": "path", "required": True},
             "policy": {"type": "raw"},
             "settings": {"type": "dict", "required": True},
             "units": {"type": "dict", "required": True},
+            "nri_plugin_dir": {"type": "str", "default": ""},
             "start": {"type": "bool", "default": True},
             "raise_inotify_limit": {"type": "bool", "default": True},
             "allow_daemon_reload": {"type": "bool", "default": False},
@@ -261,42 +296,28 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    paths, kubeconfig = NodePaths(), module.params["kubeconfig"]
+    paths, given = NodePaths(), module.params
     try:
-        access = api_access(paths, kubeconfig) if kubeconfig else ApiAccess({}, {})
-    except CpuburstError as error:
+        access = api_access(paths, given["kubeconfig"]) if given["kubeconfig"] else ApiAccess({}, {})
+        settings = Settings(**given["settings"] | access.settings)
+        check_paths(module, settings)
+        installation = Installation(module, paths, settings)
+    except (CpuburstError, OSError) as error:
         module.fail_json(msg=str(error))
-    settings = Settings(**module.params["settings"] | access.settings)
-    check_paths(module, settings)
-    steps = STEPS if module.params["step"] == "all" else [module.params["step"]]
-    installation = Installation(module, paths, settings)
-    files, units = installation.files, installation.units
+    installation.require_consent()
     try:
-        # In every step, so that the first one stops a run that the last one could not finish.
-        installation.require_consent()
-        affects_containers = module.params["start"] and "configuration" in steps
-        grants = grant_changes(paths, settings, module.params["policy"]) if affects_containers else {}
-        containers = (
-            diff_of_containers(module, paths, settings) if affects_containers and module._diff else []
-        )
-        if "configuration" in steps or "units" in steps:
-            installation.retire_unwanted_agent()
-        # The helper goes first, so that no older one ever meets a newer policy.
-        if "helper" in steps:
-            installation.put_helper()
-        if "configuration" in steps:
-            installation.put_configuration(access.files)
-        if "units" in steps:
-            installation.put_units()
+        grants = grant_changes(paths, settings, given["policy"]) if given["start"] else {}
+        containers = diff_of_containers(module, paths, settings) if given["start"] and module._diff else []
+        changed = installation.run(access.files)
     except OSError as error:
-        module.fail_json(msg=str(error), changed=bool(files.changed))
+        module.fail_json(msg=str(error), changed=bool(installation.files.changed))
     module.exit_json(
-        changed=bool(files.changed or units.actions or installation.limit_changed),
-        files=files.changed,
-        systemctl=units.actions,
+        changed=changed,
+        files=installation.files.changed,
+        systemctl=installation.units.actions,
         grants=grants,
         brake=brake_state(paths),
-        diff=files.diffs + containers,
+        diff=installation.files.diffs + containers,
     )
 
 

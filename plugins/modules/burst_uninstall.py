@@ -64,11 +64,11 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.provision import inotify
-from ..module_utils.provision.files import CREDENTIAL_FILES, Files
+from ..module_utils.provision import inotify, nri_stub
+from ..module_utils.provision.files import CREDENTIAL_FILES, PENDING_MARKER, Files
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.sudo_link import remove_link
-from ..module_utils.provision.units import ALL_UNITS, Units
+from ..module_utils.provision.units import Units
 
 
 def losses(paths: NodePaths) -> dict[str, Any]:
@@ -78,7 +78,7 @@ def losses(paths: NodePaths) -> dict[str, Any]:
     return removal(paths)
 
 
-def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
+def undo(module: AnsibleModule, paths: NodePaths, files: Files, command: str) -> None:
     # Imported late: a node whose Python is too old for the helper has nothing to undo, and must not fail.
     from ..module_utils.cpuburst.base.errors import CpuburstError
     from ..module_utils.cpuburst.base.journal import copy_to_journal
@@ -87,9 +87,12 @@ def undo(module: AnsibleModule, paths: NodePaths, files: Files) -> None:
     from ..module_utils.cpuburst.engine.undo import undo as undo_cgroups
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
+    from ..module_utils.provision import going_back
 
     settings = settings_or_defaults(paths)
     try:
+        if going_back.is_newer(paths, command):
+            going_back.undo_and_pause(module, paths, command)
         copy_to_journal(paths.journal_socket)
         reconciler = Reconciler(Observer(paths, settings))
         reconciler.signals.switch_off()
@@ -130,26 +133,30 @@ def main() -> None:
     paths = NodePaths()
     files, units = Files(module), Units(module, paths)
     command = paths.at(os.path.join(module.params["bin_dir"], "cpuburst"))
-    units.retire(list(ALL_UNITS))
+    # First, so that a runtime which starts meanwhile finds no stub without an agent.
+    nri_stub.remove_stub(module, files, paths)
+    names = units.names()
+    units.retire(names)
     is_installed = os.path.exists(command) or os.path.exists(paths.record)
     if is_installed and not module.check_mode:
-        undo(module, paths, files)
+        undo(module, paths, files, command)
     # After the undoing, which must not wait for a runtime that hangs.
     grants = losses(paths) if is_installed else {}
 
-    for name in ALL_UNITS:
+    had_units = any(os.path.exists(units.file(name)) for name in names)
+    for name in names:
         files.put(units.file(name), None)
-    if files.changed and units.systemd_runs():
+    if had_units and units.systemd_runs():
         reload_if_allowed(module, paths, units)
     remove_link(files, paths)
-    for path in (command, *map(paths.at, CREDENTIAL_FILES)):
+    for path in (command, *map(paths.at, (*CREDENTIAL_FILES, PENDING_MARKER))):
         files.put(path, None, shown=False)
     files.put(paths.settings, None)
     files.put(paths.at(inotify.SYSCTL_FILE), None)
     if not module.params["keep_policy"]:
         files.put(paths.policy, None)
     limit_changed = inotify.set_live_limit(module, paths, raised=False)
-    folders = list(filter(os.path.isdir, (paths.state_dir, paths.run_dir, paths.pending_dir)))
+    folders = list(filter(os.path.isdir, (paths.state_dir, paths.run_dir)))
     if not module.check_mode:
         for folder in folders:
             shutil.rmtree(folder)

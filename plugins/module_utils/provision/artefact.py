@@ -6,11 +6,20 @@ import importlib.util
 import io
 import marshal
 import os
+import re
 import sys
 import zipfile
 from collections.abc import Mapping
 
-_MAIN = b"from cpuburst.cli.start import run\n\nrun()\n"
+_MAIN = b"""\
+import os, sys
+
+# Through a descriptor, so that a late import still reads this file after an upgrade has replaced it.
+sys.path[0] = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
+from cpuburst.cli.start import run
+
+run()
+"""
 _UNCHECKED_HASH = (1).to_bytes(4, "little")
 
 
@@ -24,8 +33,12 @@ def _zip(members: Mapping[str, bytes], compression: int, prefix: bytes = b"") ->
 
 
 def _unzip(data: bytes) -> dict[str, bytes]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+    """A damaged archive has no members."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+    except (zipfile.BadZipFile, ValueError, NotImplementedError, EOFError):
+        return {}
 
 
 def pack_sources(package_dir: str) -> bytes:
@@ -38,7 +51,7 @@ def pack_sources(package_dir: str) -> bytes:
     return _zip(members, zipfile.ZIP_DEFLATED)
 
 
-def _shebang() -> bytes:
+def shebang() -> bytes:
     # The unversioned name outlives an upgrade of the distribution.
     generic = os.path.join(os.path.dirname(sys.executable), "python3")
     is_same = os.path.exists(generic) and os.path.samefile(generic, sys.executable)
@@ -53,19 +66,21 @@ def build(packed_sources: bytes) -> bytes:
         members[name + "c"] = (
             importlib.util.MAGIC_NUMBER + _UNCHECKED_HASH + importlib.util.source_hash(source) + code
         )
-    return _zip(members, zipfile.ZIP_STORED, _shebang())
+    return _zip(members, zipfile.ZIP_STORED, shebang())
 
 
 def is_built_from(installed: bytes, packed_sources: bytes) -> bool:
     """Bytecode is not reproducible, so it is judged by the Python that it was made for."""
-    try:
-        members = _unzip(installed)
-    except (zipfile.BadZipFile, ValueError, NotImplementedError, EOFError):
-        return False
-    sources = _unzip(packed_sources)
+    members, sources = _unzip(installed), _unzip(packed_sources)
     return (
-        installed.startswith(_shebang())
+        installed.startswith(shebang())
         and len(members) == 2 * len(sources)
         and all(members.get(name) == source for name, source in sources.items())
         and all(members.get(name + "c", b"").startswith(importlib.util.MAGIC_NUMBER) for name in sources)
     )
+
+
+def release_of(installed: bytes) -> tuple[int, ...]:
+    """Empty for a helper that is damaged, or older than 0.3.0."""
+    found = re.search(rb'VERSION = "(\d+)\.(\d+)\.(\d+)', _unzip(installed).get("cpuburst/__init__.py", b""))
+    return tuple(map(int, found.groups())) if found else ()

@@ -11,6 +11,8 @@ from ansible.module_utils.basic import AnsibleModule
 UNIT_DIR = "/etc/systemd/system"
 CONFIG_DIR = "/etc/cpuburst"
 METRICS_FILE = "cpuburst.prom"
+# Names the reload and the restarts that an installation still owes. It is in /run, as a boot settles them.
+PENDING_MARKER = "/run/cpuburst-restart-pending"
 OWNER = 0
 CREDENTIAL_FILES = tuple(
     f"{CONFIG_DIR}/api-{name}" for name in ("ca.pem", "client.pem", "client-key.pem", "token")

@@ -1,4 +1,4 @@
-"""What a new policy or mode gives to the running containers, and takes from them."""
+"""What a new policy or mode gives to the running containers, and takes from them: as data, and as a diff."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..cpuburst.base.errors import BadInput, CpuburstError
 from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.base.text import printable
 from ..cpuburst.node.live_metadata import LiveMetadata, refreshed
 from ..cpuburst.node.observer import Observer
 from ..cpuburst.node.policy_store import PolicyStore
@@ -18,6 +19,9 @@ from ..cpuburst.policy.decide import Decision, decide
 from ..cpuburst.policy.parse import load_policy
 from ..cpuburst.policy.pods import Pod
 from ..cpuburst.policy.schema import Policy
+from ..cpuburst.status.render import milliseconds
+from ..cpuburst.status.report import Report, decision_row
+from ..cpuburst.status.terms import lending_words
 
 _NO_POLICY = b'{"rules": []}'
 
@@ -93,3 +97,35 @@ def _changes(before: Policy, after: Policy, pods: Sequence[Pod]) -> Iterator[dic
                     "what": what,
                     "source": f"annotation {giver.annotation}" if giver.annotation else f"rule {giver.rule}",
                 }
+
+
+def containers_diff(rows: list[Report], rollout: Rollout) -> tuple[str, str]:
+    """Before and after, with a line for each container that changes.
+
+    `rows` are the node's report under the new policy.
+    """
+    terms = {
+        old.container.id: [list(lending_words(decision_row(pod, each))) for each in (old, new)]
+        for pod in rollout.pods
+        for old, new in zip(decide(rollout.before, pod), decide(rollout.new, pod))
+    }
+    before, after = [], []
+    for row in rows:
+        had, has = terms.get(row["container_id"], ([], []))
+        planned_us = row["planned_burst_us"]
+        if planned_us is not None or had != has:
+            before.append(_line(row, row["actual_burst_us"], had) + "\n")
+            burst_us = row["actual_burst_us"] if planned_us is None else planned_us
+            after.append(f"{_line(row, burst_us, has)} ({printable(_why(row))})\n")
+    return "".join(before), "".join(after)
+
+
+def _line(row: Report, burst_us: int | None, terms: list[str]) -> str:
+    gets = ", ".join([f"burst {milliseconds(burst_us) or 'none'}", *terms])
+    return printable(f"{row['namespace']}/{row['pod']}/{row['container']}: {gets}")
+
+
+def _why(row: Report) -> str:
+    if row["annotation"]:
+        return f"annotation {row['annotation']}"
+    return f"rule {row['rule']}" if row["rule"] else str(row["reason"]).replace("_", " ")

@@ -71,7 +71,7 @@ def program(paths: NodePaths) -> bytes:
     from . import artefact, nri_stub_program
 
     text = f"{inspect.getsource(nri_stub_program)}\n\nmain({paths.nri_stubs!r})\n"
-    return artefact._shebang() + text.encode()
+    return artefact.shebang() + text.encode()
 
 
 def _made(paths: NodePaths) -> list[str]:

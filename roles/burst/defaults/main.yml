@@ -11,6 +11,7 @@ burst_runtime_endpoint: ""
 burst_nri: auto
 burst_nri_max_delay: 30
 burst_nri_socket: /run/nri/nri.sock
+burst_nri_plugin_dir: /opt/nri/plugins
 burst_kubelet_root: ""
 burst_raise_inotify_limit: true
 burst_allow_daemon_reload: false

@@ -79,6 +79,13 @@ argument_specs:
         description: The runtime's NRI socket.
         type: str
         default: /run/nri/nri.sock
+      burst_nri_plugin_dir:
+        description:
+          - The folder whose NRI plugins the runtime starts, which is C(plugin_path) in containerd's config
+            and C(nri_plugin_dir) in CRI-O's.
+          - A stub there puts the agent on NRI whenever the runtime starts. Empty for no stub.
+        type: str
+        default: /opt/nri/plugins
       burst_kubelet_root:
         description: Kubelet's C(--root-dir), if it cannot be read from a running kubelet.
         type: str

@@ -16,14 +16,8 @@
     - not burst_start | bool or ansible_facts.burst_preflight.verdict != 'unsupported'
   tags: [burst]
   block:
-    - name: Install the helper
+    - name: Install
       ansible.builtin.import_tasks: install.yml
-
-    - name: Write the settings and the policy
-      ansible.builtin.import_tasks: configure.yml
-
-    - name: Install and start the units
-      ansible.builtin.import_tasks: units.yml
 
     - name: Apply the policy and read it back
       ansible.builtin.import_tasks: verify.yml

@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import subprocess
 import zipfile
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
@@ -76,7 +77,7 @@ class Systemd:
             elif verb == "restart":
                 self.running[name] = (self.load(name), helper if name == AGENT else None)
             elif verb == "stop":
-                del self.running[name]
+                self.running.pop(name, None)
         if verb in ("enable", "disable"):
             assert "--no-reload" in arguments
             self.outdated = True
@@ -154,7 +155,7 @@ class Machine:
 
             def run_command(self, command, check_rc=False):
                 if command[0] != "systemctl":
-                    return helper(command)
+                    return (helper or machine.run_helper)(command)
                 machine._count_change()
                 return machine.systemd.run(command[1], command[2:], machine.helper())
 
@@ -167,6 +168,11 @@ class Machine:
         except Exited:
             return result
         raise AssertionError("the module gave no result")
+
+    def run_helper(self, command):
+        assert str(self.root / "usr/local/bin/cpuburst") in command
+        done = subprocess.run([*command, f"--root={self.root}"], capture_output=True, text=True, check=False)
+        return done.returncode, done.stdout, done.stderr
 
     def _count_change(self):
         if self.changes_left == 0:

@@ -31,6 +31,24 @@ def test_the_artefact_runs_by_itself(built, tmp_path):
     assert json.loads(done.stdout)["rules"] == 0
 
 
+def test_a_command_that_is_under_way_outlives_the_replacement_of_its_file(built, tmp_path):
+    command, sources = tmp_path / "cpuburst", tmp_path / "sources"
+    (sources / "cli").mkdir(parents=True)
+    (sources / "cli/start.py").write_text(
+        "def run():\n    print(flush=True)\n    input()\n    import cpuburst.late\n"
+    )
+    (sources / "late.py").write_text("print('loaded')\n")
+    for package in (sources, sources / "cli"):
+        (package / "__init__.py").touch()
+    command.write_bytes(artefact.build(artefact.pack_sources(str(sources))))
+    command.chmod(0o755)
+    with subprocess.Popen([command], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:
+        running.stdout.readline()
+        command.unlink()
+        command.write_bytes(built)
+        assert running.communicate(b"\n")[0] == b"loaded\n"
+
+
 def test_the_same_sources_need_no_new_artefact(built, sources):
     assert artefact.pack_sources(HELPER) == sources
     assert artefact.is_built_from(built, sources)

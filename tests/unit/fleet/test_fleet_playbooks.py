@@ -265,7 +265,7 @@ def test_site_stops_after_a_batch_with_a_host_that_does_not_answer(fleet):
     assert "ok: [later]" not in output.partition("PLAY [Provision")[2]
 
 
-def test_site_installs_in_three_named_steps_and_passes_consent_on(fleet, facts_of, monkeypatch):
+def test_site_installs_and_passes_consent_on(fleet, facts_of, monkeypatch):
     answer = facts_of() | {"summary": "fine"}
     hosts = {
         "asks": fleet.recording("asks", answer),
@@ -273,12 +273,10 @@ def test_site_installs_in_three_named_steps_and_passes_consent_on(fleet, facts_o
         "gone": fleet.recording("gone", answer) | {"burst_state": "absent"},
     }
     variables = {"burst_policy": POLICY, "cpuburst_manage_nri": False, "cpuburst_serial": 3}
-    code, output, _report = fleet.run("site", hosts, "-e", json.dumps(variables))
-    assert code == 0
-    assert re.search("Install the helper].*the settings and the policy].*the systemd units]", output, re.S)
+    assert fleet.run("site", hosts, "-e", json.dumps(variables))[0] == 0
     assert [name for name, _ in fleet.calls("asks")] == [
         "burst_facts",
-        *["burst_install"] * 3,
+        "burst_install",
         "burst_status",
     ]
     assert fleet.calls("gone")[0][1]["allow_daemon_reload"] is False
@@ -286,8 +284,7 @@ def test_site_installs_in_three_named_steps_and_passes_consent_on(fleet, facts_o
     node = Machine(fleet.folder / "node", monkeypatch)
     node.add_gpus()
     assert "burst_allow_daemon_reload=true" in node.run(burst_install, fleet.calls("asks")[1][1])["msg"]
-    for _name, arguments in fleet.calls("may")[1:4]:
-        assert node.run(burst_install, arguments)["changed"]
+    assert node.run(burst_install, fleet.calls("may")[1][1])["changed"]
     assert json.loads((node.root / "etc/cpuburst/policy.json").read_text()) == POLICY
     assert sorted(node.systemd.running) == ["cpuburst.path", "cpuburst.timer"]
     assert node.systemd.on_disk("cpuburst.timer").endswith("WantedBy=timers.target\n")

@@ -4,8 +4,9 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.provision import metrics_unit
-from install_fakes import UNITS, Machine
+from ansible_collections.cpuburst.node.plugins.module_utils.provision import units
+from fakes.node import FakeNode
+from install_fakes import AGENT, UNITS, Machine
 
 EL = "Defaults    secure_path = /sbin:/bin:/usr/sbin:/usr/bin\n"
 DEBIAN = 'Defaults\tsecure_path="/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"\n'
@@ -81,14 +82,26 @@ def test_a_read_only_usr_is_no_obstacle(node, link, monkeypatch):
 )
 def test_systemd_is_given_no_user_or_group_that_it_would_refuse(node, monkeypatch, users, groups, expected):
     uid, gid = os.getuid(), os.getgid()
-    monkeypatch.setattr(
-        metrics_unit, "pwd", SimpleNamespace(getpwuid=({uid: 1} if users else {}).__getitem__)
-    )
-    monkeypatch.setattr(
-        metrics_unit, "grp", SimpleNamespace(getgrgid=({gid: 1} if groups else {}).__getitem__)
-    )
+    monkeypatch.setattr(units, "pwd", SimpleNamespace(getpwuid=({uid: 1} if users else {}).__getitem__))
+    monkeypatch.setattr(units, "grp", SimpleNamespace(getgrgid=({gid: 1} if groups else {}).__getitem__))
     node.install(
         settings={"metrics_dir": str(node.root)}, units=UNITS | {METRICS: "\nExecStart=a\nExecStart=b\n"}
     )
     switch = f"setpriv --reuid={uid} --regid={gid} --clear-groups"
     assert node.systemd.on_disk(METRICS) == expected.format(uid, gid, switch)
+
+
+@pytest.mark.parametrize("ending", ["uninstall", "no agent"])
+def test_the_nri_stub_comes_and_goes_with_the_agent(monkeypatch, ending):
+    with FakeNode() as fake:
+        (fake.root / "run/systemd/system").rmdir()
+        (fake.root / "opt").mkdir()
+        fake.cri.version = "2.1.9"
+        node, options = Machine(fake.root, monkeypatch), {"nri_plugin_dir": "/opt/nri/plugins"}
+        node.install(**options)
+        assert os.access(node.root / "opt/nri/plugins/90-cpuburst", os.X_OK)
+        assert not node.install(**options)["changed"]
+        result = (
+            node.uninstall() if ending == "uninstall" else node.install(**options, units=UNITS | {AGENT: ""})
+        )
+        assert (result["failed"], list((node.root / "opt").iterdir())) == (False, [])

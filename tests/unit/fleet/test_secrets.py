@@ -93,7 +93,7 @@ def write_inventory(folder, node):
         "burst_verify_timeout": 0,
         "cpuburst_manage_nri": False,
         "cpuburst_drift_timeout": 0,
-        "cpuburst_why_duration": "1s",
+        "cpuburst_why_duration": "5s",
         "cpuburst_advise_duration": "5s",
         "cpuburst_advise_root": str(node.root),
     }

@@ -1,0 +1,7 @@
+---
+scenario:
+  name: upgrade
+  # The tests run each release's playbooks themselves.
+  test_sequence:
+    - create
+    - verify
