@@ -45,8 +45,6 @@ class NodePaths:
         self.readings = self.run_dir + "/readings.json"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
-        self.pending_dir = self.at("/run/cpuburst-pending")
-
     def at(self, node_path: str) -> str:
         return self.root + node_path
 
