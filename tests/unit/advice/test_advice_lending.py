@@ -7,9 +7,8 @@ import pytest
 from cpuburst.advice import wording
 from cpuburst.advice.terminal import advice_text
 from cpuburst.base.paths import NodePaths
-from cpuburst.core.lending.accounts import Account, Ledger
-from cpuburst.core.lending.lender import REFUSALS
-from cpuburst.node.loans import write_ledger
+from cpuburst.lending.accounts import REFUSALS, Account, Ledger
+from cpuburst.lending.ledger import write_ledger
 from cpuburst.node.locks import take_lock
 from cpuburst.policy.pod_filter import PodFilter
 from fake_processes import add_process, go_program

@@ -13,10 +13,11 @@ LAYERS = {
     "core": 2,
     "node": 3,
     "engine": 4,
-    "status": 5,
-    "advice": 5,
-    "agent": 6,
-    "cli": 7,
+    "lending": 5,
+    "status": 6,
+    "advice": 6,
+    "agent": 7,
+    "cli": 8,
 }
 SOURCES = {path.relative_to(HELPER): path.read_text() for path in sorted(HELPER.glob("*/**/*.py"))}
 
@@ -49,7 +50,10 @@ def test_a_package_imports_only_those_below_it(package):
     assert upwards == []
 
 
-def test_the_core_has_no_io_clock_thread_or_lock():
+def test_the_two_steps_have_no_io_clock_thread_or_lock():
+    files = {path for path in SOURCES if path.parts[0] in ("core", "lending")}
+    files -= {Path("lending/driver.py"), Path("lending/ledger.py")}
+    inside = [["cpuburst", "policy"], *(["cpuburst", *path.with_suffix("").parts] for path in files)]
     pure = {
         "__future__",
         "collections",
@@ -63,9 +67,8 @@ def test_the_core_has_no_io_clock_thread_or_lock():
     }
     found = {
         ".".join(names[:3]) if names[0] == "cpuburst" else names[0]
-        for path in SOURCES
-        if path.parts[0] == "core"
+        for path in files
         for names in imports(path)
-        if names[:2] not in (["cpuburst", "core"], ["cpuburst", "policy"])
+        if names[:2] not in inside and names[:3] not in inside
     }
     assert found - pure == {"typing", "cpuburst.base.errors", "cpuburst.base.units"}

@@ -6,8 +6,8 @@ import pytest
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.why import why as fleet_why
 from cpuburst.base.errors import BadInput, CpuburstError
 from cpuburst.cli.main import main
-from cpuburst.core.lending.lender import REFUSALS
 from cpuburst.engine import undo
+from cpuburst.lending.accounts import REFUSALS
 from cpuburst.policy.decide import GRANTED, REASONS
 from cpuburst.status.causes import CAUSES
 from cpuburst.status.why import parse_pod, why, why_text

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..base.paths import NodePaths
-from ..node.loans import read_accounts
+from ..lending.ledger import read_accounts
 from ..policy.decide import Decision
 
 # A refusal is the cause of the throttling if it lasted for this share of it.

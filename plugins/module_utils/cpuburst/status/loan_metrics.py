@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..core.lending.accounts import Account, Ledger, sums_by_owner
-from ..core.lending.lender import REFUSALS
+from ..lending.accounts import REFUSALS, Account, Ledger, sums_by_owner
 from .exposition import Family, one
 
 # Prometheus's increase() does not count the value with which a series begins, and that can be a whole

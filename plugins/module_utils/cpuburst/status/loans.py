@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..base.units import DEFAULT_PERIOD_US
-from ..core.lending.accounts import Account, boost_ends_at, delivery
-from ..core.lending.borrower import Terms
+from ..lending.accounts import Account, boost_ends_at, delivery
+from ..lending.model import Terms
 from ..policy.decide import Decision
 
 

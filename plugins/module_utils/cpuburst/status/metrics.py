@@ -10,7 +10,7 @@ from .. import VERSION
 from ..base.errors import CpuburstError
 from ..base.files import write_atomically
 from ..engine.reconciler import Reconciler
-from ..node.loans import read_ledger
+from ..lending.ledger import read_ledger
 from ..node.runtime.nri import NRI_MISSING
 from ..policy.decide import REASONS
 from .exposition import Family, exposition, one

@@ -18,8 +18,8 @@ from ..core.targets import Target
 from ..engine import wording
 from ..engine.inputs import ask_runtime
 from ..engine.reconciler import Reconciler
+from ..lending.ledger import read_accounts
 from ..node.cgroup.controller import Counters, CpuController
-from ..node.loans import read_accounts
 from ..node.observer import Observer
 from ..policy.decide import Decision
 from ..policy.pod_filter import PodFilter

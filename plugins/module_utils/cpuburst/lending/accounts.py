@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Optional
 
-from .borrower import Borrower
-from .lender import Loan
-
-BOOST_RENEWS_AFTER_S = 300.0
+REFUSALS = ("node_busy", "budget_spent", "cap", "priority", "resize", "disabled", "cannot_raise")
+_BOOST_RENEWS_AFTER_S = 300.0
 # Longer than kubelet waits before it restarts a container.
 _KEEP_S = 600.0
+
+AccountKey = tuple[str, str]  # Pod UID and container name.
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Account:
 
 
 class Ledger(NamedTuple):
-    accounts: dict[tuple[str, str], Account]  # By pod UID and container name.
+    accounts: dict[AccountKey, Account]
     closed: dict[str, Account]  # The sums of closed accounts, by owner: NAMESPACE and NAMESPACE/POD.
 
 
@@ -50,12 +50,14 @@ def with_container(account: Account, container_id: str, started_at: Optional[flo
     is_restart = container_id != account.container_id
     if is_restart or account.closes_at is not None:
         fail = account.top_ups_fail and not is_restart
-        account = replace(account, container_id=container_id, top_ups_fail=fail, closes_at=None)
+        account = replace(without_loan(account), container_id=container_id, top_ups_fail=fail, closes_at=None)
     if started_at is None:
         return account
     if account.boosted_at is None:
         return replace(account, boosted_at=started_at)
-    if is_restart and (account.renewed_at is None or started_at - account.renewed_at >= BOOST_RENEWS_AFTER_S):
+    if is_restart and (
+        account.renewed_at is None or started_at - account.renewed_at >= _BOOST_RENEWS_AFTER_S
+    ):
         return replace(account, boosted_at=started_at, renewed_at=started_at)
     return account
 
@@ -70,23 +72,16 @@ def delivery(account: Account, lend_by: str, starting: bool) -> str:
     return "top-up" if starting else "raise" if account.top_ups_fail else lend_by
 
 
-def booked(account: Account, borrower: Borrower, loan: Loan, borrowed_s: float, seconds: float) -> Account:
-    refused_s = account.refused_s
-    if loan.refused and borrower.wants_more:
-        refused_s = {**refused_s, loan.refused: refused_s.get(loan.refused, 0) + seconds}
-    return replace(
-        account,
-        loan_cpus=loan.cpus,
-        borrowed_s=account.borrowed_s + borrowed_s,
-        refused=loan.refused,
-        refused_s=refused_s,
-        spent_s=borrower.spent,
-        exhausted=borrower.exhausted,
-    )
+def with_loan(account: Account, cpus: float, refused: Optional[str], wanted_more_s: float) -> Account:
+    if refused and wanted_more_s:
+        refused_s = {**account.refused_s, refused: account.refused_s.get(refused, 0) + wanted_more_s}
+        return replace(account, loan_cpus=cpus, refused=refused, refused_s=refused_s)
+    is_same = (cpus, refused) == (account.loan_cpus, account.refused)
+    return account if is_same else replace(account, loan_cpus=cpus, refused=refused)
 
 
 def without_loan(account: Account) -> Account:
-    return replace(account, loan_cpus=0, refused=None)
+    return with_loan(account, 0, None, 0)
 
 
 def without_container(account: Account, limit_cpus: Optional[float], now: float) -> Account:
@@ -101,7 +96,7 @@ def close_accounts(ledger: Ledger, now: float) -> Ledger:
         key: each for key, each in ledger.accounts.items() if each.closes_at is None or now < each.closes_at
     }
     if len(accounts) == len(ledger.accounts):
-        return Ledger(accounts, ledger.closed)
+        return ledger
     closing = {key: each for key, each in ledger.accounts.items() if key not in accounts}
     owners = {owner for account in accounts.values() for owner in _owners(account)}
     closed = sums_by_owner(Ledger(closing, ledger.closed))

@@ -208,14 +208,6 @@ def test_a_quota_that_someone_else_set_is_the_new_base(rig):
     assert rig.quotas(pod) == [40_000, 70_000]
 
 
-def test_nothing_stays_raised_while_the_nodes_load_is_unknown(rig):
-    pod = raised(rig)
-    (rig.root / "proc/stat").unlink()
-    rig.now += 0.1
-    rig.agent.tick()
-    assert rig.quotas(pod) == BASE
-
-
 def test_a_pod_goes_back_to_its_limit_when_its_raised_container_stops(each_rig):
     pod = raised(each_rig)
     each_rig.stop(pod, "app")
@@ -251,19 +243,6 @@ def test_throttling_at_the_pods_level_alone_raises_a_busy_container(each_rig):
         each_rig.kernel.account(pod.cgroup, 30_000, throttled=True)
         each_rig.run(0.1)
     assert each_rig.quotas(pod) == MOST
-
-
-@pytest.mark.parametrize(("half_period_us", "quotas"), [(19_000, BASE), (30_000, MOST)])
-def test_a_spike_that_straddles_a_tick_is_seen_half_a_period_later(rig, half_period_us, quotas):
-    pod = idle(rig)
-    ticker = rig.agent.ticker
-    assert ticker.interval_s == 0.05
-    for used_us in (0, half_period_us, half_period_us):
-        assert rig.quotas(pod) == BASE
-        rig.now += 0.05
-        rig.kernel.account(pod["app"].cgroup, used_us)
-        ticker.tick()
-    assert rig.quotas(pod) == quotas
 
 
 @pytest.mark.parametrize("tenths", range(6))

@@ -6,9 +6,9 @@ import json
 
 from ..base.files import read_bytes, write_atomically
 from ..base.paths import NodePaths
-from ..core.lending.accounts import Account, Ledger, without_loan
 from ..core.typed_json import DAMAGE, encode, reader
-from .locks import is_locked
+from ..node.locks import is_locked
+from .accounts import Account, AccountKey, Ledger, without_loan
 
 
 def write_ledger(paths: NodePaths, ledger: Ledger) -> None:
@@ -32,6 +32,5 @@ def read_ledger(paths: NodePaths) -> Ledger:
         return Ledger({}, {})
 
 
-def read_accounts(paths: NodePaths) -> dict[tuple[str, str], Account]:
-    """By pod UID and container name."""
+def read_accounts(paths: NodePaths) -> dict[AccountKey, Account]:
     return read_ledger(paths).accounts

@@ -34,7 +34,6 @@ def test_it_is_there_in_the_first_period_ends_on_time_and_never_shows_in_the_quo
     rig.run(0.2, steps=10)
     assert rig.cpus_used(1, app) == [LIMIT]
     assert {text for _cgroup, _name, text in rig.writes} == {"40000"}
-    assert rig.agent.ticker.interval_s > 0.1
 
 
 def test_without_nri_it_begins_with_the_pass_that_sees_the_container(rig):

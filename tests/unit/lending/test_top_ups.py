@@ -3,7 +3,7 @@
 import contextlib
 
 import pytest
-from cpuburst.agent.top_ups import MOST_WRITES_A_SECOND
+from cpuburst.lending.top_ups import MOST_WRITES_A_SECOND
 
 TOP_UP = {"max_quota": "300%", "lend_by": "top-up"}
 LIMIT, MOST = pytest.approx(0.4, abs=0.02), pytest.approx(1.2, rel=0.1)

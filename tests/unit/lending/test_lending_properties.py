@@ -1,17 +1,33 @@
 """The lender, over arbitrary borrowers and histories."""
 
+import copy
 import math
+from types import SimpleNamespace
 
 import pytest
-from cpuburst.core.lending import accounts, meter
-from cpuburst.core.lending.borrower import Borrower, Sample, Terms, borrowed, observe_borrower
-from cpuburst.core.lending.lender import lend
-from cpuburst.core.lending.node_load import Bounds, NodeLoad, NodeSample, Use, observe_node
+from cpuburst.core.observation import Bandwidth
+from cpuburst.core.state import Grant, PodState, State
+from cpuburst.lending import accounts, top_ups
+from cpuburst.lending.model import (
+    Borrower,
+    CpuUse,
+    Demand,
+    Lending,
+    Meter,
+    NodeLoad,
+    NodeUsage,
+    RoundSamples,
+    Samples,
+    Terms,
+    Usage,
+)
+from cpuburst.lending.step import decide_loans, step
 from cpuburst.policy.values import PRIORITIES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-CPUS, BOUNDS, ROUNDING = 8, Bounds(threshold=0.5, ceiling=0.9), 1e-3
+CPUS, ROUNDING = 8, 1e-3
+POLICY = SimpleNamespace(node_threshold_percent=50, node_ceiling_percent=90)
 CAPS = {"free": math.inf, "open": math.inf, "capped": 1.5}
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -35,39 +51,59 @@ def some(each, most=8):
     return st.lists(each, min_size=1, max_size=most).map(lambda items: dict(zip("abcdefghijkl", items)))
 
 
+def lending_on(terms):
+    """Each borrower is alone in its pod, and has one name for both and for its cgroup."""
+    grants = {key: Grant(key, (key,), round(each.limit * 1e5), 100_000, 0) for key, each in terms.items()}
+    return Lending(
+        accounts.Ledger({(key, key): accounts.Account(each.namespace) for key, each in terms.items()}, {}),
+        POLICY,
+        borrowers={key: Borrower(key, None, grants[key], each) for key, each in terms.items()},
+        state=State({key: PodState(key, {key: grant}, {}) for key, grant in grants.items()}),
+        terms_end_at=math.inf,
+    )
+
+
 class Node:
     """Every container gets what it demands, as far as its limit and loan go."""
 
     def __init__(self, terms):
-        self.terms, self.load = terms, NodeLoad()
-        self.borrowers = dict.fromkeys(terms, Borrower())
+        self.terms, self.lending, self.now = terms, lending_on(terms), 0
+        self.bandwidths = {
+            key: {key: Bandwidth(each.grant.limit_us, 100_000, 0)}
+            for key, each in self.lending.borrowers.items()
+        }
+
+    @property
+    def accounts(self):
+        return {key: self.lending.account(key) for key in self.terms}
+
+    @property
+    def loans(self):
+        return {key: account.loan_cpus for key, account in self.accounts.items()}
+
+    def samples(self, demands, others=0, seconds=0.1):
+        usage, self.use = {}, others
+        for key, loan in self.loans.items():
+            cpus = min(demand := demands.get(key, 0), self.terms[key].limit + loan)
+            usage[key] = Usage(seconds, cpus * seconds, cpus < demand)
+            self.use += cpus
+        node = CpuUse(CPUS, self.use * seconds)
+        return Samples(RoundSamples(usage, NodeUsage(seconds, node, node), self.bandwidths))
 
     def tick(self, demands, others=0, seconds=0.1):
-        own, self.use = others * seconds, others
-        for key, terms in self.terms.items():
-            demand, borrower = demands.get(key, 0), self.borrowers[key]
-            cpus = min(demand, terms.limit + borrower.loan)
-            sample = Sample(seconds, cpus * seconds, cpus < demand)
-            own += sample.used - borrowed(borrower, terms, sample)
-            self.use += cpus
-            self.borrowers[key] = observe_borrower(borrower, terms, sample)
-        self.load = observe_node(self.load, NodeSample(seconds, Use(CPUS, own), Use(CPUS, own)), BOUNDS)
-        self.loans = lend(self.borrowers, self.terms, self.load, {})
-        self.borrowers = {
-            key: each._replace(loan=self.loans[key].cpus) for key, each in self.borrowers.items()
-        }
+        self.now += seconds
+        samples = self.samples(demands, others, seconds)
+        self.lending = step(self.lending, self.lending.state, samples, self.now).lending
 
     def run(self, seconds, demands, others=0):
         for _ in range(round(seconds * 10)):
             self.tick(demands, others)
-        return {key: loan.cpus for key, loan in self.loans.items()}
+        return self.loans
 
 
 def sum_of(loans, terms, **wanted):
     return sum(
-        loan.cpus
-        for key, loan in loans.items()
-        if all(getattr(terms[key], k) == v for k, v in wanted.items())
+        cpus for key, cpus in loans.items() if all(getattr(terms[key], k) == v for k, v in wanted.items())
     )
 
 
@@ -85,10 +121,10 @@ def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
     for seconds, ticks, others, demands in [*phases, ending]:
         for _ in range(ticks):
             node.tick(demands, others, seconds)
-            for key, borrower in node.borrowers.items():
-                assert 0 <= borrower.loan <= terms[key].largest_loan
-                assert not (borrower.exhausted and borrower.loan)
-            assert sum_of(node.loans, terms) <= node.load.pool + ROUNDING
+            for key, account in node.accounts.items():
+                assert 0 <= account.loan_cpus <= terms[key].largest_loan
+                assert not (account.exhausted and account.loan_cpus)
+            assert sum_of(node.loans, terms) <= node.lending.load.pool + ROUNDING
             assert sum_of(node.loans, terms, namespace="capped") <= CAPS["capped"] + ROUNDING
     assert sum_of(node.loans, terms) == 0
 
@@ -97,24 +133,27 @@ def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
 @given(some(st.tuples(some_terms(), st.floats(0.01, 8)), 12), st.floats(0, CPUS))
 def test_nobody_who_needs_more_could_get_it_from_someone_with_a_weaker_claim(offers, pool):
     terms = {key: each for key, (each, _need) in offers.items()}
-    borrowers = {key: Borrower(need=need, quiet_s=0) for key, (_terms, need) in offers.items()}
-    loans = lend(borrowers, terms, NodeLoad(pool=pool, open=True), {})
+    demands = {key: Demand(need=need, quiet_s=0) for key, (_terms, need) in offers.items()}
+    decided = decide_loans(
+        lending_on(terms)._replace(demands=demands, load=NodeLoad(pool=pool, open=True)), {}
+    )
+    loans = {key: each.cpus for key, each in decided.items()}
     for key, mine in terms.items():
-        is_short = loans[key].cpus < min(borrowers[key].need, mine.largest_loan) - ROUNDING
+        is_short = loans[key] < min(demands[key].need, mine.largest_loan) - ROUNDING
         if not is_short:
             continue
-        assert loans[key].refused
+        assert decided[key].refused
         is_capped = sum_of(loans, terms, namespace=mine.namespace) > mine.namespace_cap - ROUNDING
         assert is_capped or sum_of(loans, terms) == pytest.approx(pool, abs=ROUNDING)
         for other, theirs in terms.items():
             is_neighbour = theirs.namespace == mine.namespace
             if is_capped and not is_neighbour:
                 continue
-            assert loans[other].cpus <= borrowers[other].need + ROUNDING
+            assert loans[other] <= demands[other].need + ROUNDING
             if PRIORITIES.index(theirs.priority) < PRIORITIES.index(mine.priority):
-                assert loans[other].cpus < ROUNDING
+                assert loans[other] < ROUNDING
             elif theirs.priority == mine.priority and is_neighbour:
-                assert loans[other].cpus <= loans[key].cpus + ROUNDING
+                assert loans[other] <= loans[key] + ROUNDING
             elif theirs.priority == mine.priority:
                 shares = [
                     sum_of(loans, terms, namespace=t.namespace, priority=t.priority) for t in (theirs, mine)
@@ -136,7 +175,7 @@ def test_with_everyone_hungry_the_node_stays_under_its_ceiling_and_steady(terms,
     node, hungry = Node(terms), dict.fromkeys(terms, CPUS)
     for _ in range(15):
         node.tick(hungry, others)
-        assert node.use <= (BOUNDS.ceiling + 0.03) * CPUS
+        assert node.use <= (POLICY.node_ceiling_percent / 100 + 0.03) * CPUS
     assert node.run(1, hungry, others) == node.run(0.1, hungry, others) == node.run(3, hungry, others)
 
 
@@ -149,18 +188,31 @@ def test_twenty_pods_of_one_namespace_get_as_much_as_one_of_another():
 
 
 def test_looks_that_straddle_periods_do_not_make_use_within_the_limit_look_borrowed():
-    borrower, terms, total = Borrower(loan=1, quiet_s=0), Terms(0.4, 2), 0
-    for used in [0.02, 0.06] * 10:
-        sample = Sample(0.1, used, False)
-        total += borrowed(borrower, terms, sample)
-        borrower = observe_borrower(borrower, terms, sample)
-    assert total == pytest.approx(0)
+    node = Node({"a": Terms(0.4, 2)})
+    node.run(2, {"a": 1})
+    before = node.accounts["a"].borrowed_s
+    for cpus in [0.2, 0.6] * 10:
+        node.tick({"a": cpus})
+    assert (node.loans["a"], node.accounts["a"].borrowed_s) == pytest.approx((1.6, before))
+
+
+@settings(seeded, max_examples=20)
+@given(some(some_terms(budgets=st.floats(0.1, 2)), 4), st.lists(some(st.floats(0, 6), 4), max_size=4))
+def test_a_step_changes_none_of_its_inputs_so_it_can_be_taken_again(terms, history):
+    node = Node(terms)
+    node.run(1.5, dict.fromkeys(terms, 1))
+    for demands in history:
+        inputs = node.lending, node.lending.state, node.samples(demands), node.now + 0.1
+        untouched = copy.deepcopy(inputs)
+        assert step(*inputs) == step(*inputs)
+        assert inputs == untouched
+        node.tick(demands)
 
 
 def test_a_share_that_is_not_used_goes_to_those_who_can_use_it():
     node = Node({key: Terms(0.5, 8, namespace=key) for key in ("one thread", "many")})
     loans = node.run(5, {"one thread": 1, "many": CPUS})
-    assert (loans["one thread"], node.loans["one thread"].refused) == (pytest.approx(0.7), None)
+    assert (loans["one thread"], node.accounts["one thread"].refused) == (pytest.approx(0.7), None)
     assert loans["many"] == pytest.approx(7.2 - 1 - 0.7)
 
 
@@ -185,7 +237,7 @@ def test_a_hungry_container_gets_its_budget_once_and_one_look_more(terms, interv
     node, total = Node({"a": terms}), 0
     node.run(1.5, {})
     for seconds in intervals * (200 // len(intervals)):
-        total += node.borrowers["a"].loan * seconds
+        total += node.loans["a"] * seconds
         node.tick({"a": CPUS}, seconds=seconds)
     assert total <= terms.budget + terms.largest_loan * 0.15
 
@@ -193,19 +245,19 @@ def test_a_hungry_container_gets_its_budget_once_and_one_look_more(terms, interv
 @seeded
 @given(st.floats(0.05, 2), st.floats(1.1, 10), st.floats(0, 1), st.floats(1, 1.5), st.integers(0, 99))
 def test_top_ups_give_the_loan_whatever_each_one_refills(limit, factor, burst, yields, phase):
-    allowance = meter.Allowance(limit, limit * (factor - 1), 0.1, burst * limit * 0.1)
-    state, quota, bucket, total, used = meter.Meter(), allowance.quota_s, 0, 0, 0
-    every_ms = int(allowance.interval_s * 1000)
+    terms, loan = Terms(limit, limit * factor, burst_s=burst * limit * 0.1), limit * (factor - 1)
+    state, quota, bucket, total, used = Meter(), terms.quota_s, 0, 0, 0
+    every_ms = int(top_ups.between_looks_s(terms, loan) * 1000)
     for ms in range(1, 10_001):
         if ms % 100 == phase:
             bucket = min(bucket + quota, quota * (1 + burst))
         taken = min(bucket, 64 / 1000)
         bucket, used, total = bucket - taken, used + taken, total + taken
         if ms % every_ms == 0:
-            state, used = meter.measure(state, allowance, Sample(every_ms / 1000, used, False)), 0
+            state, used = top_ups.measure(state, terms, loan, Usage(every_ms / 1000, used, False)), 0
             assert not state.has_failed
-            if meter.is_due(state, allowance):
-                state, bucket = meter.topped_up(state), bucket + quota * yields
+            if top_ups.is_due(state, terms):
+                state, bucket = top_ups.topped_up(state, 0), bucket + quota * yields
     assert total / 10 == pytest.approx(limit * factor, rel=0.05)
 
 
