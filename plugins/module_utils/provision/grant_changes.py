@@ -19,9 +19,8 @@ from ..cpuburst.policy.decide import Decision, decide
 from ..cpuburst.policy.parse import load_policy
 from ..cpuburst.policy.pods import Pod
 from ..cpuburst.policy.schema import Policy
-from ..cpuburst.status.render import milliseconds
+from ..cpuburst.status.render import lending_words, milliseconds
 from ..cpuburst.status.report import Report, decision_row
-from ..cpuburst.status.terms import lending_words
 
 _NO_POLICY = b'{"rules": []}'
 

@@ -1,3 +1,0 @@
-from .render import lending_words
-
-__all__ = ["lending_words"]
