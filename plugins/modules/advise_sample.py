@@ -70,6 +70,7 @@ def sample(module: AnsibleModule) -> dict[str, Any]:
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
+    from ..module_utils.cpuburst.status.report import agent_status, other_release
 
     paths, given = NodePaths(module.params["root"]), module.params
     settings = settings_or_defaults(paths)
@@ -77,11 +78,13 @@ def sample(module: AnsibleModule) -> dict[str, Any]:
         settings = settings._replace(runtime_endpoint=given["runtime_endpoint"])
     try:
         only = parse_pod_filter(given["namespace"], given["pod"], ("namespace", "pod"))
-        advice = sample_node(
-            Observer(paths, settings), parse_duration(given["duration"], "duration"), only=only
-        )
+        observer = Observer(paths, settings)
+        advice = sample_node(observer, parse_duration(given["duration"], "duration"), only=only)
+        agent = agent_status(observer)
     except (CpuburstError, OSError) as error:
         module.fail_json(msg=str(error))
+    if agent["running"] and (mismatch := other_release(agent.get("version"))):
+        advice["warnings"].append(mismatch)
     return advice
 
 

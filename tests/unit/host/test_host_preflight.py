@@ -125,8 +125,19 @@ def test_warnings(preflight):
         "burst_reset_bug",
         "driver_mismatch",
         "rival_agent",
-        "no_resize_signal",
     ]
+
+
+def test_a_kubelet_that_resizes_without_the_allocation_file_needs_nri(preflight):
+    with FakeNode(allocation_file=False) as node:
+        pod = node.add_pod("web")
+        assert preflight(node)["warnings"] == []
+        node.write(
+            "var/lib/kubelet/pod_status_manager_state", json.dumps({"allocationEntries": {pod.uid: {}}})
+        )
+        assert codes(preflight(node)["warnings"]) == ["no_resize_signal"]
+        with nri_socket(node):
+            assert preflight(node)["warnings"] == []
 
 
 def test_rivals_are_named_once(preflight, node):

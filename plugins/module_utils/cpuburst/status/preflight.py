@@ -20,6 +20,7 @@ from ..node.host.kernel import read_kernel
 from ..node.host.process import Process, processes_named
 from ..node.kubelet.allocation import AllocationFile
 from ..node.kubelet.config import Kubelet, find_kubelet
+from ..node.kubelet.resize_gate import ResizeGate
 from ..node.observer import Observer
 from ..node.platforms import GENERIC, find_platform
 from ..node.runtime.cri import Cri
@@ -59,6 +60,7 @@ def gather_facts(observer: Observer) -> Report:
     # The units may have been given a bind mount of it, which they can reach.
     units_root = known_root if _is_same(paths.at(known_root), paths.at(kubelet_root)) else kubelet_root
     allocation_file = AllocationFile(paths.at(kubelet_root))
+    gate = ResizeGate(paths.at(kubelet_root), allocation_file)
     nri_socket = observer.settings.nri_socket if observer.settings.nri != "off" else None
     needed = {
         "runtime": runtime["socket"],
@@ -88,6 +90,7 @@ def gather_facts(observer: Observer) -> Report:
             "root_dir": kubelet_root,
             "kubeconfig": seen.kubeconfig or platform.kubeconfig,
             "unknown_allocation_format": allocation_file.is_unusable(),
+            "resizes_unannounced": gate.unannounced_pods() != frozenset(),
         },
         "runtime": runtime,
         "driver_mismatch": None if None in drivers else len(drivers) > 1,

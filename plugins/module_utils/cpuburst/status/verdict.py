@@ -105,9 +105,14 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
             f"The sched_ext scheduler {kernel['sched_ext']} runs every task, and may ignore quota and burst",
             "Unless it enforces cpu.max, nothing is throttled here; stop it or leave the node out",
         )
-    for name, variable in (("kubelet_root", "burst_kubelet_root"), ("nri", "burst_nri_socket")):
-        if cause := facts["hidden"].get(name):
-            yield "path_hidden", cause, f"Bind-mount the folder elsewhere, and set {variable}"
+    if cause := facts["hidden"].get("kubelet_root"):
+        yield (
+            "path_hidden",
+            f"{cause}, so pods get burst only while the agent is on NRI",
+            "Bind-mount the folder elsewhere, and set burst_kubelet_root",
+        )
+    if cause := facts["hidden"].get("nri"):
+        yield "path_hidden", cause, "Bind-mount its folder elsewhere, and set burst_nri_socket"
     if facts["driver_mismatch"]:
         yield (
             "driver_mismatch",
@@ -124,13 +129,14 @@ def _warnings(facts: Report, policy: Policy | None) -> Iterator[tuple[str, str, 
     if facts["kubelet"]["unknown_allocation_format"]:
         yield (
             "unknown_allocation_format",
-            "Kubelet's allocation file has a format that this release does not know, so burst can block"
-            " an in-place CPU downsize: of a pod-level limit, and without NRI of any limit",
-            "If this cluster resizes pods in place, upgrade the collection",
+            "Kubelet's allocation file has a format that this release does not know,"
+            " so pods get burst only while the agent is on NRI",
+            "Upgrade the collection",
         )
-    elif facts["pod_cgroups"] and not any(facts["resize_signals"].values()):
+    elif facts["kubelet"]["resizes_unannounced"] and not facts["resize_signals"]["nri"]:
         yield (
             "no_resize_signal",
-            "With neither NRI nor kubelet's allocation file, burst would block an in-place CPU downsize",
-            "If this cluster resizes pods in place, enable NRI or use Kubernetes 1.33 or later",
+            "Kubelet can resize pods in place, and nothing would tell us in time, so pods get no burst",
+            "Enable NRI, use Kubernetes 1.33 or later, or switch off the feature gate"
+            " InPlacePodVerticalScaling and remove kubelet's file pod_status_manager_state",
         )
