@@ -18,6 +18,7 @@ from ...module_utils.containerd.messages import (
     NriRefusal,
     RestartOrder,
 )
+from ...module_utils.provision import nri_stub
 from .document import Unparsed
 from .node import Node
 from .ownership import RANCHER_REMEDY
@@ -27,7 +28,6 @@ from .sources import files_to_switch
 
 # Something other than systemd runs this runtime, and may own its file.
 _FOREIGN_SUPERVISOR = ("no-systemd", "no-unit")
-_OUR_PLUGIN = "90-cpuburst"
 _RESTART_ATTEMPTED = ("rolled-back", "rollback-failed", "interrupted")
 
 
@@ -81,7 +81,7 @@ class _Run:
             status = _status("enabled", plan, "NRI listens.")
         else:
             status = self._restart_or_defer(daemon, file, plan, settings, want_nri=True)
-            if plugins := ", ".join(name for name in self._seen["nri_plugins"] if name != _OUR_PLUGIN):
+            if plugins := ", ".join(name for name in self._seen["nri_plugins"] if name != nri_stub.NAME):
                 status = _noting(status, f"NRI also starts {plugins} from {settings.plugin_folder}.")
         if settings.nri_socket.removeprefix("/var") != DEFAULT_NRI_SOCKET.removeprefix("/var"):
             status = _noting(status, f"`socket_path` is not {DEFAULT_NRI_SOCKET}, where plugins look.")

@@ -2,9 +2,9 @@ import random
 
 import pytest
 from cfs_simulator import simulate, spikes
-from cpuburst.advice.loans import Loans
 from cpuburst.advice.trace import throttled_periods
-from cpuburst.advice.verdict import Setting, classify
+from cpuburst.advice.verdict import Loans, Setting, classify
+from cpuburst.policy.schema import LendingPolicy
 
 SECONDS, CPUS, QUOTA = 20, 16, 20_000
 
@@ -81,14 +81,15 @@ def test_what_helps_is_kept():
     setting = {
         "burst_us": QUOTA,
         "has_full_burst": True,
-        "loans": Loans(600, largest_cpus=1),
+        "lending": LendingPolicy(600),
+        "loans": Loans(largest_cpus=1),
     }
     advice = advise(spikes(150_000, 1_500_000, SECONDS), burst=QUOTA, max_quota=119_999, setting=setting)[1]
     assert advice[:4] == ("fine", "helped", True, 600)
 
 
 def test_living_on_a_raised_quota_needs_a_higher_limit():
-    setting = {"loans": Loans(300, largest_cpus=0.4)}
+    setting = {"lending": LendingPolicy(300), "loans": Loans(largest_cpus=0.4)}
     advice = advise(spikes(6_000, 20_000, SECONDS), max_quota=59_999, setting=setting)[1]
     assert (advice.verdict, advice.reason, advice.suggested_limit_millicores) == ("limit", "borrowing", 400)
 
@@ -98,7 +99,7 @@ def test_living_on_a_raised_quota_needs_a_higher_limit():
     [
         ({"can_burst": False}, "scaling", "no_kernel_burst"),
         ({"can_burst": False, "can_scale": False}, "limit", "cannot_scale"),
-        ({"has_full_burst": True, "loans": Loans(900)}, "scaling", "not_lent"),
+        ({"has_full_burst": True, "lending": LendingPolicy(900)}, "scaling", "not_lent"),
     ],
 )
 def test_only_what_the_node_can_do_is_advised(setting, verdict, reason):

@@ -21,8 +21,7 @@ from ..node.record import Record
 from ..policy.decide import decide
 from ..policy.pod_filter import EVERY_POD, PodFilter
 from ..policy.schema import PolicyInForce
-from .loans import LoanWatch
-from .watch import PodWatch, Row, rank
+from .watch import LoanWatch, PodWatch, Row, rank
 
 MOST_ROWS = 1000
 _TICK_S, _LOOK_EVERY_TICKS = 0.1, 50

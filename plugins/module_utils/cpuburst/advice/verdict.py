@@ -7,11 +7,15 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..policy.schema import LendingPolicy
 from ..policy.values import MAX_QUOTA_PERCENT
-from .loans import Loans
 from .trace import Demand, Trace, rebuild, throttled_periods
+
+# A refusal is the cause of the throttling if it lasted for this share of it.
+_EXPLAINS = 0.5
 
 # Most pressing first.
 VERDICTS = ("limit", "scaling", "burst", "startup", "fine")
@@ -46,6 +50,27 @@ _LEFT_OVER = 0.1
 _SELF_CAPPING = ("go-1.25", "go-automaxprocs")
 
 
+class Loans(NamedTuple):
+    """What a container got, or was refused, while we sampled."""
+
+    largest_cpus: float = 0
+    borrowed_s: float = 0
+    # By the agent's reason.
+    refused_s: Mapping[str, float] = {}
+    # Why the node lends nothing at all, for where the agent's accounts do not say.
+    node_refusal: str | None = None
+
+    @property
+    def was_lent(self) -> bool:
+        return bool(self.largest_cpus or self.borrowed_s)
+
+    def refusal(self, throttled_s: float, *, of_boost: bool = False) -> str | None:
+        if self.refused_s and sum(self.refused_s.values()) >= _EXPLAINS * throttled_s:
+            return max(self.refused_s, key=self.refused_s.__getitem__)
+        # A start-up boost goes on above the node's threshold.
+        return None if of_boost and self.node_refusal == "node_busy" else self.node_refusal
+
+
 class Setting(NamedTuple):
     """What was in force while we sampled, and what the node could offer."""
 
@@ -56,6 +81,7 @@ class Setting(NamedTuple):
     burst_us: int = 0
     # At every level that has a quota.
     has_full_burst: bool = False
+    lending: LendingPolicy = LendingPolicy()
     loans: Loans = Loans()
     language: str | None = None
     # When the trace began. None if that is unknown, or if it has had another limit since it started.
@@ -124,9 +150,9 @@ def _find_start(trace: Trace, limit_us: int, age_s: float | None, has_ended: boo
 def classify(trace: Trace, setting: Setting) -> Advice:
     start = _find_start(trace, setting.limit_us, setting.age_s, setting.has_ended)
     slots = start.slots if start else 0
-    if setting.loans.startup_quota_percent > 100 and setting.age_s is not None:
+    if setting.lending.startup_quota_percent > 100 and setting.age_s is not None:
         # What it does under a boost says nothing about its limit.
-        slots = max(slots, math.ceil((setting.loans.startup_s - setting.age_s) * 1e6 / trace.slot_us))
+        slots = max(slots, math.ceil((setting.lending.startup_s - setting.age_s) * 1e6 / trace.slot_us))
     advice = _for_start(_judge_running(trace.after(slots), setting), start, trace, setting)
     if advice.verdict == "limit" and not slots and setting.age_s is not None:
         advice = advice._replace(may_be_starting=setting.age_s + trace.seconds <= YOUNG_S)
@@ -134,10 +160,12 @@ def classify(trace: Trace, setting: Setting) -> Advice:
 
 
 def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setting) -> Advice:
-    loans = setting.loans
-    has_boost = loans.startup_quota_percent > 100
+    lending, loans = setting.lending, setting.loans
+    has_boost = lending.startup_quota_percent > 100
     if has_boost:
-        advice = advice._replace(startup_quota_percent=loans.startup_quota_percent, startup_s=loans.startup_s)
+        advice = advice._replace(
+            startup_quota_percent=lending.startup_quota_percent, startup_s=lending.startup_s
+        )
     if start is None:
         return advice
     # Old counters may be from before its burst or its loans, which are at work now.
@@ -153,7 +181,9 @@ def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setti
         return advice._replace(reason="throttled_earlier") if advice.verdict == "fine" else advice
 
     length_s = start.length_s or start.throttled_s
-    startup_s = max(math.ceil(length_s * HEADROOM / _STARTUP_STEP_S) * _STARTUP_STEP_S, Loans().startup_s)
+    startup_s = max(
+        math.ceil(length_s * HEADROOM / _STARTUP_STEP_S) * _STARTUP_STEP_S, LendingPolicy().startup_s
+    )
     if not has_boost:
         reason = "slow_start" if start.length_s else "likely_slow_start"
         wanted = min(start.cpus_wanted, setting.node_cpus) * 100 * trace.period_us / setting.limit_us
@@ -161,7 +191,7 @@ def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setti
         advice = advice._replace(startup_quota_percent=next(steps), startup_s=startup_s)
     elif start.slots and (refused := loans.refusal(start.slots * trace.slot_us / 1e6, of_boost=True)):
         reason, advice = refused, advice._replace(refused=advice.refused or refused)
-    elif length_s > loans.startup_s:
+    elif length_s > lending.startup_s:
         reason, advice = "boost_too_short", advice._replace(startup_s=startup_s)
     else:
         return advice
@@ -169,15 +199,15 @@ def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setti
 
 
 def _with_terms(advice: Advice, setting: Setting) -> Advice:
-    loans = setting.loans
+    lending = setting.lending
     if advice.max_quota_percent:
         lend_by = _LEND_BY.get(setting.language or "") if setting.can_burst else None
         # Top-ups are nobody's default, so someone chose them.
-        if loans.lend_by == "top-up" and (lend_by is None or advice.verdict == "fine"):
+        if lending.lend_by == "top-up" and (lend_by is None or advice.verdict == "fine"):
             lend_by = "top-up"
-        advice = advice._replace(quota_budget_s=loans.budget_s, lend_by=lend_by)
-    if (advice.max_quota_percent or advice.startup_quota_percent) and loans.priority != "normal":
-        advice = advice._replace(priority=loans.priority)
+        advice = advice._replace(quota_budget_s=lending.budget_s, lend_by=lend_by)
+    if (advice.max_quota_percent or advice.startup_quota_percent) and lending.priority != "normal":
+        advice = advice._replace(priority=lending.priority)
     return advice
 
 
@@ -199,11 +229,13 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
         longest_throttled_s=round(longest_s, 1),
         throttled_periods_with_burst=with_burst if setting.can_burst else None,
     )
-    loans = setting.loans
-    if loans.max_quota_percent > 100 and (
+    lending, loans = setting.lending, setting.loans
+    if lending.max_quota_percent > 100 and (
         refused := loans.refusal(trace.lost_periods * trace.period_us / 1e6)
     ):
-        advice = advice._replace(wants_burst=True, max_quota_percent=loans.max_quota_percent, refused=refused)
+        advice = advice._replace(
+            wants_burst=True, max_quota_percent=lending.max_quota_percent, refused=refused
+        )
     if load >= _FULL_LOAD or longest_s >= _LONGEST_SPIKE_S:
         suggested = _millicores(_cpus_while_running(trace, threads), trace, setting)
         return advice._replace(verdict="limit", reason="saturated", suggested_limit_millicores=suggested)
@@ -218,13 +250,13 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
     if not setting.can_scale:
         suggested = _millicores(setting.limit_us * percent / 100 / trace.period_us, trace, setting)
         return advice._replace(verdict="limit", reason="cannot_scale", suggested_limit_millicores=suggested)
-    is_enough = percent <= loans.max_quota_percent
+    is_enough = percent <= lending.max_quota_percent
     # Even with enough it runs dry between two top-ups, which the kernel counts as throttling.
-    if is_enough and loans.lend_by == "top-up" and loans.borrowed_s and not advice.refused:
+    if is_enough and lending.lend_by == "top-up" and loans.borrowed_s and not advice.refused:
         return advice
     # More of what it did not get would change nothing.
-    if is_enough or advice.refused or (loans.max_quota_percent > 100 and not loans.was_lent):
-        reason, percent = advice.refused or "not_lent", loans.max_quota_percent
+    if is_enough or advice.refused or (lending.max_quota_percent > 100 and not loans.was_lent):
+        reason, percent = advice.refused or "not_lent", lending.max_quota_percent
     else:
         reason = "long_spikes" if setting.can_burst else "no_kernel_burst"
     return advice._replace(verdict="scaling", reason=reason, wants_burst=True, max_quota_percent=percent)
@@ -232,14 +264,14 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
 
 def _in_force(trace: Trace, setting: Setting) -> Advice:
     """Keeps what is doing good, so that following new advice does not undo the old."""
-    was_raised = setting.loans.was_lent and setting.loans.max_quota_percent > 100
+    was_raised = setting.loans.was_lent and setting.lending.max_quota_percent > 100
     if trace.bursts is None:
         pairs = map(sum, zip(trace.used_us, trace.used_us[1:]))
         used_burst = max(pairs, default=0) > setting.limit_us
     else:
         used_burst = trace.bursts > 0
     helped = was_raised or (used_burst and setting.burst_us > 0)
-    return Advice("fine", "helped", helped, setting.loans.max_quota_percent if was_raised else None)
+    return Advice("fine", "helped", helped, setting.lending.max_quota_percent if was_raised else None)
 
 
 def _unthrottled(trace: Trace, setting: Setting, load: float) -> Advice:

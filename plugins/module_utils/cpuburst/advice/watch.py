@@ -5,20 +5,23 @@ A row is plain data, of a size that does not depend on the duration.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..base.paths import NodePaths
 from ..base.units import DEFAULT_PERIOD_US
 from ..core.observation import Bandwidth
 from ..core.state import PodState
 from ..core.targets import base_quota
+from ..lending.ledger import read_accounts
 from ..node.cgroup.controller import CpuController
 from ..node.host.container_processes import ProcessReader
 from ..policy.decide import Decision
 from ..policy.pods import Container, Pod
-from .loans import LoanWatch
+from ..policy.schema import LendingPolicy
 from .trace import Trace
-from .verdict import VERDICTS, YOUNG_S, Advice, Setting, classify
+from .verdict import VERDICTS, YOUNG_S, Advice, Loans, Setting, classify
 
 # A container that used less than this share of its quota did not use up its pod's.
 _BUSY_LOAD = 0.5
@@ -29,13 +32,42 @@ TIMELINE_POINTS = 100
 _MOST_LABELS, _MOST_ANNOTATIONS, _LONGEST_TEXT = 64, 16, 320
 
 
+class LoanWatch:
+    """Follows the agent's accounts. They count from long before we began, so only their growth is ours."""
+
+    def __init__(self, paths: NodePaths) -> None:
+        self._paths = paths
+        self._last = dict(read_accounts(paths))
+        self._loans: dict[tuple[str, str], Loans] = {}
+        self.node_refusal: str | None = None
+
+    @property
+    def borrowed_s(self) -> float:
+        return sum(loans.borrowed_s for loans in self._loans.values())
+
+    def of(self, pod_uid: str, container_name: str) -> Loans:
+        return self._loans.get((pod_uid, container_name), Loans())._replace(node_refusal=self.node_refusal)
+
+    def read(self) -> None:
+        for key, account in read_accounts(self._paths).items():
+            last, loans = self._last.get(key), self._loans.get(key, Loans())
+            refused = Counter(account.refused_s) - Counter(last.refused_s if last else {})
+            borrowed = max(account.borrowed_s - (last.borrowed_s if last else 0), 0)
+            self._last[key] = account
+            self._loans[key] = Loans(
+                largest_cpus=max(loans.largest_cpus, account.loan_cpus),
+                borrowed_s=loans.borrowed_s + borrowed,
+                refused_s=refused + Counter(loans.refused_s),
+            )
+
+
 class _Watched:
     def __init__(self, cgroups: Sequence[str], limit_us: int | None, period_us: int | None) -> None:
         self.cgroups = cgroups if limit_us else ()
         self.limit_us = limit_us or 0
         self.trace = Trace(period_us or DEFAULT_PERIOD_US)
         self.burst_us: int | None = None
-        self.decision: Decision | None = None
+        self.lending = LendingPolicy()
         self.language: str | None = None
         self.age_s: float | None = None
         self.has_ended = False
@@ -82,7 +114,7 @@ class PodWatch:
         present = {container.id or "": container for container in pod.containers}
         ended = [self._row(key, has_ended=True) for key in self._containers if key not in present]
         known, self._containers = self._containers, {}
-        decided = {decision.container.id: decision for decision in decisions}
+        granted = {decision.container.id: decision.lending for decision in decisions if decision.granted}
         for key, container in present.items():
             watched = known[key][2] if key in known else None
             # What a container did under another limit says little about this one.
@@ -94,7 +126,7 @@ class PodWatch:
                 watched.note(controller.bandwidth(watched.cgroups[-1]))
                 watched.identify(self._processes, controller.mount, is_new=key not in known)
             if container in pod.containers:
-                watched.decision = decided.get(key)
+                watched.lending = granted.get(key, LendingPolicy())
             self._containers[key] = (pod, container, watched)
 
         if pod.cgroup and (live := controller.bandwidth(pod.cgroup)):
@@ -148,7 +180,6 @@ class PodWatch:
     def _setting(self, judged: _Watched, pod: Pod, container: Container, own: _Watched) -> Setting:
         burst = own.burst_us or 0
         pod_has_its_share = (self._whole.burst_us or 0) >= min(burst, self._whole.limit_us)
-        loans = self._loans.of(pod.uid, container.name).on_terms(own.decision)
         return Setting(
             limit_us=judged.limit_us,
             node_cpus=self._node_cpus,
@@ -156,7 +187,8 @@ class PodWatch:
             can_scale=bool(own.limit_us) and container.limit_from_runtime,
             burst_us=burst,
             has_full_burst=burst >= own.limit_us * 0.99 and pod_has_its_share,
-            loans=loans,
+            lending=own.lending,
+            loans=self._loans.of(pod.uid, container.name),
             language=own.language,
             age_s=judged.age_s,
             has_ended=own.has_ended,
