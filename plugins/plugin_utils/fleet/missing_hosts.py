@@ -9,6 +9,9 @@ from typing import Any
 from ansible.inventory.manager import IGNORED, split_host_pattern
 from ansible.utils.path import unfrackpath
 
+# It need not exist, as an earlier play may have added the hosts.
+_DEFAULT_SOURCE = "/etc/ansible/hosts"
+
 
 def missing_hosts(inventory: Any, pattern: list[str], variables: Mapping[str, Any]) -> str | None:
     """`inventory` is Ansible's InventoryManager, and `pattern` the play's `hosts`."""
@@ -18,7 +21,7 @@ def missing_hosts(inventory: Any, pattern: list[str], variables: Mapping[str, An
         f"Ansible could not read the inventory source {source}"
         for given in variables["ansible_inventory_sources"]
         for source in _sources(given if "," in given else unfrackpath(given, follow=False))
-        if source not in parsed
+        if source not in parsed and (source != _DEFAULT_SOURCE or os.path.exists(source))
     ]
     limit = split_host_pattern(variables.get("ansible_limit") or "")
     # ansible-pull limits a run to every name that the node may have, with this one among them.

@@ -11,8 +11,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from ansible.inventory.manager import InventoryManager
+from ansible.parsing.dataloader import DataLoader
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base import paths
 from ansible_collections.cpuburst.node.plugins.modules import burst_facts, burst_install
+from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.missing_hosts import missing_hosts
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
 from cpuburst.cli.main import main
 from fakes.node import FakeNode
@@ -374,6 +377,13 @@ def test_a_run_that_may_lack_hosts_fails_and_only_the_brake_acts_first(fleet, pl
         " 'canry' in cpuburst_hosts matches no group or host; 'nod' in --limit matches no group or host\""
     ) in output
     assert (fleet.folder / "node.sent").exists() == bool(report) == (playbook == "disable")
+
+
+def test_hosts_that_a_play_has_added_need_no_inventory_source(monkeypatch):
+    monkeypatch.setattr(os.path, "exists", lambda path: False)
+    inventory = InventoryManager(DataLoader(), parse=False)
+    inventory.add_host("added", "all")
+    assert missing_hosts(inventory, ["added"], {"ansible_inventory_sources": ["/etc/ansible/hosts"]}) is None
 
 
 def test_site_fails_if_it_skipped_every_host_also_in_a_pull(fleet, facts_of):
