@@ -1,30 +1,42 @@
 # Every target sets up what it needs on Debian or Ubuntu. docs/lab.md has the details.
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup system-packages browser demo unit lint unit-pythons sanity test test-extra test-full \
-	bench soak up down ssh scenario
+.PHONY: help setup system-packages browser demo unit unit-playbooks unit-lab unit-pythons lint sanity \
+	test test-full bench soak up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
 VENV := .venv/.synced
 LAB := PYTHONPATH=molecule exec .venv/bin/python -m lab
+PYTEST := .venv/bin/pytest --quiet --numprocesses=auto --dist=worksteal
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Some machines set this, and then every start of pytest or Ansible compiles its sources anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 # Only from the command line: a KUBECONFIG in the environment may be a cluster that matters.
 option = $(if $(filter command line,$(origin $(2))),$(1) '$($(2))')
 VERSION_OPTION := $(call option,--kubernetes,KUBERNETES)
 GUEST_OPTIONS := $(VERSION_OPTION) $(call option,--image,IMAGE) $(call option,--binary,BINARY)
-TEST_OPTIONS := $(GUEST_OPTIONS) $(call option,--guest,GUEST) $(call option,--scenario,SCENARIO) \
-	$(call option,--inventory,INVENTORY) $(call option,--kubeconfig,KUBECONFIG)
+# With any of these, the test targets run only the scenarios that they select.
+SELECTION := $(strip $(call option,--stage,STAGE) $(call option,--guest,GUEST) \
+	$(call option,--scenario,SCENARIO) $(call option,--inventory,INVENTORY))
+TEST_OPTIONS := $(GUEST_OPTIONS) $(call option,--kubeconfig,KUBECONFIG)
+CHECKS := lint unit unit-playbooks unit-lab
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 
 demo: setup ## Boot a node and measure a pod with burst beside one without
 	@$(LAB) demo $(VERSION_OPTION)
 
 unit: $(VENV) ## Unit and property tests: the quick loop
-	.venv/bin/pytest tests/unit
+	$(PYTEST) tests/unit -m 'not playbook' --ignore=tests/unit/benchmarks
+
+unit-playbooks: $(VENV) ## The tests that run ansible-playbook against stand-in hosts
+	$(PYTEST) tests/unit -m playbook
+
+unit-lab: $(VENV) ## The tests of the lab, the soak and the benchmarks
+	$(PYTEST) tests/lab tests/unit/benchmarks
 
 lint: $(VENV) ## ruff, mypy and ansible-lint
 	.venv/bin/ruff check
@@ -41,14 +53,11 @@ sanity: $(VENV) ## ansible-doc and ansible-test sanity on an installed copy
 browser:
 	@sh molecule/lab/files/install-packages.sh chromium
 
-test: setup lint unit ## lint, unit, and the scenarios on trixie and bookworm
-	PYTEST_ADDOPTS='-m "not slow"' $(LAB) test test $(TEST_OPTIONS)
+test: setup $(if $(SELECTION),,$(CHECKS)) ## lint, the unit tests, and the scenario default on one guest
+	$(LAB) test $(or $(SELECTION),--stage default) $(TEST_OPTIONS)
 
-test-extra: setup browser unit-pythons sanity ## Only the checks and stages that test-full adds
-	$(LAB) test extra $(TEST_OPTIONS)
-
-test-full: setup browser lint unit unit-pythons sanity ## test, unit-pythons, sanity and the other scenarios
-	$(LAB) test test extra $(TEST_OPTIONS)
+test-full: setup browser $(if $(SELECTION),,$(CHECKS) unit-pythons sanity) ## Everything, or one STAGE
+	$(LAB) test $(SELECTION) $(TEST_OPTIONS)
 
 bench: setup ## Measure latency and cost, and draw the plots; PARTS narrows it
 	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(PARTS)
@@ -59,13 +68,13 @@ soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED 
 	@case '$(or $(ARM),product)' in product | control | no-resize-handling) ;; \
 	*) echo 'ARM must be product, control or no-resize-handling' >&2; exit 2 ;; esac
 	export SOAK_ARM='$(or $(ARM),product)' SOAK_SEED='$(or $(SEED),$(shell date +%s))' SOAK_MINUTES='$(or $(MINUTES),30)'; \
-	$(LAB) test test --scenario soak $(TEST_OPTIONS)
+	$(LAB) test --scenario soak $(SELECTION) $(TEST_OPTIONS)
 
 up: setup ## Boot GUEST (default trixie) and keep it up
 	@$(LAB) up $(or $(GUEST),trixie) $(GUEST_OPTIONS)
 
-scenario: $(VENV) ## Run SCENARIO (default burst) on the guests kept up
-	@$(LAB) scenario $(or $(SCENARIO),burst)
+scenario: $(VENV) ## Run SCENARIO, or the default one, on the guests kept up
+	@$(LAB) scenario $(or $(SCENARIO),default)
 
 ssh: $(VENV) ## Open a shell in GUEST (default trixie)
 	@$(LAB) ssh $(or $(GUEST),trixie)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Generator, Iterator
+from functools import cache
 
 import pytest
 from lab.cluster import Cluster
@@ -25,11 +26,21 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Emulated time is dear, so what cannot depend on the cgroup version runs on v2 alone."""
-    marked = [item for item in items if item.get_closest_marker("v2_is_enough")]
-    if marked and all(Node(name, TARGET).cgroup_mode != "v2" for name in inventory_hosts(TARGET)):
-        config.hook.pytest_deselected(items=marked)
-        items[:] = [item for item in items if item not in marked]
+    left_out = [item for item in items if _is_for_other_nodes(item)]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def _is_for_other_nodes(item: pytest.Item) -> bool:
+    if only_on := item.get_closest_marker("only_on"):
+        return set(only_on.args).isdisjoint(inventory_hosts(TARGET))
+    # Emulated time is dear, so what cannot depend on the cgroup version runs on v2 alone.
+    return bool(item.get_closest_marker("v2_is_enough")) and not _has_cgroup_v2()
+
+
+@cache
+def _has_cgroup_v2() -> bool:
+    return any(Node(name, TARGET).cgroup_mode == "v2" for name in inventory_hosts(TARGET))
 
 
 @pytest.fixture(scope="session")

@@ -100,7 +100,6 @@ def test_nothing_but_pods_and_their_containers_is_written(node, shapes, web):
     )
 
 
-@pytest.mark.slow
 def test_a_static_pod_gets_burst(node, cluster):
     cluster.ensure_namespace("prod")
     manifest = "/etc/kubernetes/manifests/static.json"

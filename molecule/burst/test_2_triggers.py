@@ -95,7 +95,6 @@ def test_burst_is_right_after_daemon_reload_and_a_containerd_restart(node, web, 
     assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
 
 
-@pytest.mark.slow
 def test_a_broken_policy_leaves_the_last_good_one_in_force_through_a_reboot(node, web):
     journal, before = Journal(node), web.container_ids()
     with other_policy(node, '{"rules": [{"match": {"namespace": "prod"}}]}'):

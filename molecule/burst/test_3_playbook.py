@@ -34,7 +34,6 @@ def test_check_mode_shows_old_and_new_burst_and_changes_nothing(node, web, site)
 
 
 @pytest.mark.v2_is_enough
-@pytest.mark.slow
 def test_a_second_run_changes_nothing_while_pods_churn(node, cluster, site):
     daemons = [unit_property(node, unit, "MainPID") for unit in ("containerd", "kubelet")]
     finished, started = threading.Event(), []
@@ -59,7 +58,6 @@ def test_a_second_run_changes_nothing_while_pods_churn(node, cluster, site):
 
 
 @pytest.mark.v2_is_enough
-@pytest.mark.slow
 def test_the_role_fails_if_the_kernel_does_not_have_the_burst(node, web, site):
     burst_file = web.cgroups().container.burst_file
     # A read-only mount over the file stands in for a kernel that refuses the write.
@@ -74,7 +72,6 @@ def test_the_role_fails_if_the_kernel_does_not_have_the_burst(node, web, site):
 
 
 @pytest.mark.v2_is_enough
-@pytest.mark.slow
 def test_a_gpu_node_takes_a_policy_without_a_reload_and_a_unit_only_with_consent(node, web, site):
     def reloads():
         return journal.read("_PID=1").count("Reloading")

@@ -1,5 +1,5 @@
 ---
-- name: Take the settings that the tests pass to the read-only playbooks
+- name: Take the settings that the tests pass to the playbooks
   hosts: all
   gather_facts: false
   tasks:

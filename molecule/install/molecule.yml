@@ -1,7 +1,8 @@
 ---
 scenario:
   name: install
-  # The tests run converge.yml themselves, before each installed copy provisions the node.
+  # The tests provision the bare node themselves, each in its own way.
   test_sequence:
     - create
+    - converge
     - verify

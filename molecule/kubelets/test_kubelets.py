@@ -9,12 +9,11 @@ from lab.waiting import wait_for
 CONFIG = "/var/lib/kubelet/config.yaml"
 
 
-def test_a_downsize_finishes_from_1_33_and_preflight_warns_before(node, cluster):
+def test_a_downsize_finishes_from_1_33_and_preflight_has_no_warning(node, cluster):
     pod = cluster.pod("web", limit="800m")
     wait_for_burst(pod, 80_000)
     minor = int(json.loads(cluster.kubectl("version", "-o=json"))["serverVersion"]["minor"])
-    warnings = [warning["code"] for warning in node.json("cpuburst preflight --json")["warnings"]]
-    assert warnings == ([] if minor >= 33 else ["no_resize_signal"])
+    assert node.json("cpuburst preflight --json")["warnings"] == []
     if minor >= 33:
         resize_and_wait(pod, {"app": 200})
 

@@ -19,7 +19,7 @@ from lab.fleet import Fleet, temporary_guests
 from lab.guests import GUESTS
 from lab.helper_tests import helper_tests_pass
 from lab.images import guest_image
-from lab.plan import SUITES, Stage
+from lab.plan import BOOTS, STAGES, Boot
 from lab.target import Target
 from lab.waiting import WaitTimeout
 
@@ -58,9 +58,9 @@ def _parser() -> argparse.ArgumentParser:
     ssh.add_argument("words", nargs=argparse.REMAINDER)
     scenario = commands.add_parser("scenario", help="run scenarios on the guests kept up")
     scenario.add_argument("scenarios", nargs="+")
-    test = commands.add_parser("test", help="run suites on fresh guests, or on your own VMs")
-    test.add_argument("suites", nargs="+", choices=list(SUITES))
-    test.add_argument("--guest", type=_guest, help="only the stages with this guest")
+    test = commands.add_parser("test", help="run scenarios on fresh guests, or on your own VMs")
+    test.add_argument("--stage", choices=list(STAGES), help="only this stage")
+    test.add_argument("--guest", type=_guest, help="only what runs on this guest")
     test.add_argument("--scenario", help="only this scenario")
     test.add_argument("--inventory", type=_file, help="your own disposable nodes")
     test.add_argument("--kubeconfig", type=_file, help="an administrator of their cluster")
@@ -74,32 +74,34 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _select(arguments: argparse.Namespace) -> list[Stage]:
+def _select(arguments: argparse.Namespace) -> list[Boot]:
     if arguments.guest and GUESTS[arguments.guest].cloud:
-        return [Stage((arguments.guest,), (arguments.scenario or "basics",))]
+        return [Boot((arguments.guest,), (arguments.scenario or "default",))]
     if arguments.image or arguments.binary:
         takers = ", ".join(name for name, guest in GUESTS.items() if guest.cloud)
         raise LabError(f"IMAGE and BINARY need one of these as GUEST: {takers}")
-    if arguments.inventory and arguments.scenario:
-        return [Stage((), (arguments.scenario,))]
-    stages = []
-    for stage in (stage for suite in arguments.suites for stage in SUITES[suite]):
-        scenarios = tuple(name for name in stage.scenarios if arguments.scenario in (None, name))
-        if scenarios and arguments.guest in (None, *stage.guests):
-            stages.append(dataclasses.replace(stage, scenarios=scenarios))
-    if not stages:
-        raise LabError("no stage has that guest and scenario; see molecule/lab/plan.py")
-    return stages
+    if arguments.inventory:
+        return [Boot((), (arguments.scenario or "default",))]
+    boots = []
+    for boot in STAGES[arguments.stage] if arguments.stage else BOOTS:
+        scenarios = tuple(name for name in boot.scenarios if arguments.scenario in (None, name))
+        if scenarios and arguments.guest in (None, *boot.guests):
+            boots.append(dataclasses.replace(boot, scenarios=scenarios))
+    if not boots:
+        raise LabError("nothing is planned for that stage, guest and scenario; see molecule/lab/plan.py")
+    return boots
 
 
 def _test(arguments: argparse.Namespace) -> list[runner.Outcome]:
-    stages = _select(arguments)
+    boots = _select(arguments)
     if not arguments.inventory and not arguments.kubeconfig:
-        return runner.run_stages(stages, arguments.kubernetes, arguments.image, arguments.binary)
+        return runner.run_boots(boots, arguments.kubernetes, arguments.image, arguments.binary)
     if not arguments.inventory or not arguments.kubeconfig:
         raise LabError("to test your own VMs, give both an inventory and a kubeconfig")
+    if arguments.stage:
+        raise LabError("a stage needs the lab's guests; choose a SCENARIO for your own VMs")
     target = Target(arguments.inventory, arguments.kubeconfig, arguments.kubernetes)
-    scenarios = list(dict.fromkeys(name for stage in stages for name in stage.scenarios))
+    scenarios = [name for boot in boots for name in boot.scenarios]
     runner.require_scenarios(scenarios)
     runner.install_workload(target)
     return runner.run_scenarios(scenarios, target)

@@ -39,6 +39,15 @@ def wait_for_quota(pod: Pod, wanted: int | Mapping[str, int], timeout: float = 6
     wait_for(lambda: quotas(pod.cgroups()), timeout, until=values.__eq__, what=f"quota {values} on {pod}")
 
 
+def cpus_used(node: Node, cgroup: str) -> float:
+    """Over the next two seconds, by the node's own clock."""
+    file, per_second = ("cpu.stat", 1e6) if node.cgroup_mode == "v2" else ("cpuacct.usage", 1e9)
+    read = f"head -1 {cgroup}/{file}"
+    output = node.sh(f"date +%s.%N; {read}; sleep 2; {read}; date +%s.%N")
+    start, first, second, end = map(float, output.replace("usage_usec", "").split())
+    return (second - first) / per_second / (end - start)
+
+
 def status_of(node: Node, pod: Pod, container: str = "app") -> dict[str, Any]:
     rows = node.json("cpuburst status --json")["containers"]
     found = [

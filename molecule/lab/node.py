@@ -34,7 +34,7 @@ def inventory_hosts(target: Target) -> tuple[str, ...]:
 
 @cache
 def _hosts_in(inventory: Path, _version: int) -> tuple[str, ...]:
-    """Every stage of a run writes its inventory to the same path."""
+    """Every boot of a run writes its inventory to the same path."""
     groups = json.loads(run("ansible-inventory", "-i", inventory, "--list"))
     return tuple(sorted({host for group in groups.values() for host in group.get("hosts", ())}))
 

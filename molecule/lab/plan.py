@@ -6,39 +6,56 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Stage:
-    """Guests that are up together, and the scenarios that share them, in order."""
+class Boot:
+    """Fresh guests that are up together, and the scenarios that share them, in order."""
 
     guests: tuple[str, ...]
     scenarios: tuple[str, ...]
     kubernetes: str | None = None  # Pins a version; otherwise the run's.
 
 
-# `make test` runs "test"; `make test-extra` runs "extra"; `make test-full` runs both.
-SUITES = {
-    "test": (
-        Stage(("trixie",), ("burst", "nri", "scaling", "soak")),
-        Stage(("bookworm",), ("burst",)),
+# `make test` runs the stage "default", and `make test-full` runs all. Keep each under an hour without KVM.
+STAGES = {
+    "default": (Boot(("trixie",), ("default",)),),
+    "burst": (
+        Boot(("trixie",), ("burst",)),
+        Boot(("bookworm",), ("burst",)),
     ),
-    "extra": (
-        Stage(
-            ("trixie",), ("advise", "monitoring", "fleet", "containerd_platforms", "containerd", "questions")
-        ),
-        Stage(("trixie",), ("jvm",)),
-        Stage(("trixie",), ("lending",)),
-        Stage(("bookworm",), ("scaling", "questions")),
-        Stage(("bookworm",), ("lending",)),
-        Stage(("forky",), ("containerd2", "nri", "registration")),
-        Stage(("bullseye", "trixie"), ("unsupported",)),
-        Stage(("trixie", "bookworm"), ("brake",)),
-        Stage(("trixie",), ("kubelets",), kubernetes="1.33.4"),
-        Stage(("trixie",), ("kubelets",), kubernetes="1.29.4"),
-        Stage(("bookworm-grub",), ("cgroup_v2",)),
-        Stage(("trixie-pull",), ("gitops", "install")),
-        Stage(("bookworm-v1",), ("basics",)),
-        Stage(("trixie-apparmor",), ("basics",)),
-        Stage(("trixie-selinux",), ("basics",)),
-        Stage(("cloud",), ("basics",)),
-        Stage(("bookworm-v2",), ("older_node",), kubernetes="1.29.4"),
+    "nri": (Boot(("trixie",), ("nri", "soak")),),
+    "containerd": (Boot(("trixie",), ("containerd",)),),
+    "containerd-2": (Boot(("forky",), ("containerd", "nri", "registration")),),
+    "scaling": (
+        Boot(("trixie",), ("scaling",)),
+        Boot(("bookworm",), ("scaling",)),
+    ),
+    "lending": (
+        Boot(("trixie",), ("lending",)),
+        Boot(("bookworm",), ("lending",)),
+        Boot(("trixie",), ("jvm",)),
+    ),
+    "fleet": (
+        Boot(("trixie",), ("monitoring",)),
+        Boot(("trixie", "bookworm"), ("fleet",)),
+        Boot(("bullseye", "trixie"), ("unsupported",)),
+    ),
+    "install": (
+        Boot(("trixie-pull",), ("install",)),
+        Boot(("bookworm-grub",), ("cgroup_v2",)),
+    ),
+    "kubelets": (
+        Boot(("trixie",), ("kubelets",), kubernetes="1.33.4"),
+        Boot(("trixie",), ("kubelets",), kubernetes="1.29.4"),
+        Boot(("bookworm-v2",), ("older_node",), kubernetes="1.29.4"),
+    ),
+    "platforms": (
+        Boot(("bookworm-v1",), ("default",)),
+        Boot(("trixie-apparmor",), ("default",)),
+        Boot(("trixie-selinux",), ("default",)),
+        Boot(("cloud",), ("default",)),
+    ),
+    "questions": (
+        Boot(("trixie",), ("questions",)),
+        Boot(("bookworm",), ("questions",)),
     ),
 }
+BOOTS = tuple(boot for stage in STAGES.values() for boot in stage)

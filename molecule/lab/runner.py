@@ -1,4 +1,4 @@
-"""Runs Molecule scenarios, stage by stage."""
+"""Runs Molecule scenarios, on fresh guests or on those that are up."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from lab.daemons import dying_with_us
 from lab.errors import LabError
 from lab.fleet import temporary_guests
 from lab.node import inventory_hosts
-from lab.plan import Stage
+from lab.plan import Boot
 from lab.playbook import run_playbook
 from lab.target import Target
 from lab.workload import PROGRAM_ON_NODE, workload_files
@@ -40,14 +40,14 @@ def require_scenarios(names: Sequence[str]) -> None:
                 raise LabError(f"scenario {name} has no {pattern} in {paths.SCENARIOS / name}")
 
 
-def run_stages(
-    stages: Sequence[Stage], kubernetes: str, image: Path | None, binary: Path | None
+def run_boots(
+    boots: Sequence[Boot], kubernetes: str, image: Path | None, binary: Path | None
 ) -> list[Outcome]:
-    require_scenarios([name for stage in stages for name in stage.scenarios])
+    require_scenarios([name for boot in boots for name in boot.scenarios])
     outcomes = []
-    for stage in stages:
-        with temporary_guests(stage.guests, stage.kubernetes or kubernetes, image, binary) as target:
-            outcomes += run_scenarios(stage.scenarios, target)
+    for boot in boots:
+        with temporary_guests(boot.guests, boot.kubernetes or kubernetes, image, binary) as target:
+            outcomes += run_scenarios(boot.scenarios, target)
     return outcomes
 
 

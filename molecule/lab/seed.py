@@ -198,6 +198,9 @@ def _kubelet_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
 
 def _kubelet_config(guest: Guest, version: str) -> str:
     gates = feature_gates(version)
+    if minor_version(version) < 33:
+        # As in real clusters, where the gate is on by default only from then.
+        gates.remove("InPlacePodVerticalScaling")
     quick_restarts = ""
     if minor_version(version) >= 32:
         gates.append("KubeletCrashLoopBackOffMax")

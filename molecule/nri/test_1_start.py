@@ -79,7 +79,6 @@ def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):
 
 
 @pytest.mark.parametrize("signal", ["KILL", "STOP"])
-@pytest.mark.slow
 def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, signal):
     pid = agent_status(node)["pid"]
     node.sh(f"kill -{signal} {pid}")
@@ -90,7 +89,6 @@ def test_a_killed_or_frozen_agent_stops_no_pod_and_comes_back(node, cluster, sig
     wait_for_nri(node)
 
 
-@pytest.mark.slow
 def test_a_start_that_kubelet_abandons_while_containerd_waits_for_us_is_repeated_with_burst(node, cluster):
     agent, kubelet = agent_status(node)["pid"], unit_property(node, "kubelet", "MainPID")
     # What the frozen agent has not read stays in containerd's queue, which is in the agent's namespace.
@@ -107,7 +105,6 @@ def test_a_start_that_kubelet_abandons_while_containerd_waits_for_us_is_repeated
     wait_for_burst(pod, 30_000)
 
 
-@pytest.mark.slow
 def test_the_agent_reconnects_after_a_containerd_restart(node, cluster):
     pid = agent_status(node)["pid"]
     with stopped(node, "containerd"):
@@ -118,7 +115,6 @@ def test_the_agent_reconnects_after_a_containerd_restart(node, cluster):
         wait_for_burst(cluster.pod("reconnected", namespace="prod", limit="300m"), 30_000)
 
 
-@pytest.mark.slow
 def test_a_policy_change_restarts_neither_containerd_nor_the_agent(node, cluster, playbook):
     pod = cluster.pod("changed", namespace="prod", labels={"app": "half"}, limit="400m")
     before = [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)]
@@ -131,7 +127,6 @@ def test_a_policy_change_restarts_neither_containerd_nor_the_agent(node, cluster
     assert [unit_property(node, unit, "MainPID") for unit in ("containerd", AGENT)] == before
 
 
-@pytest.mark.slow
 def test_an_upgrade_registers_once(node, playbook):
     pid = agent_status(node)["pid"]
     # A helper that works, and is not the one that the role would build.

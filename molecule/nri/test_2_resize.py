@@ -45,7 +45,6 @@ def test_with_nri_no_attempt_fails_even_while_apply_runs_in_a_loop(node, cluster
 
 
 @pytest.mark.usefixtures("without_nri")
-@pytest.mark.slow
 def test_without_nri_the_agent_alone_lets_every_resize_finish(node, cluster):
     # Passes by hand give the new pods their burst, which is the path unit's job.
     with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):

@@ -1,4 +1,4 @@
-"""What docs/older-node.md promises with the reset bug, containerd 1.7.13 and no resize signal."""
+"""What docs/older-node.md promises with the reset bug, containerd 1.7.13 and a kubelet that cannot resize."""
 
 from pathlib import Path
 
@@ -39,7 +39,7 @@ def test_preflight_names_what_the_node_lacks(node, web):
     assert (facts["verdict"], facts["runtime"]["nri"]) == ("ready", "containerd-can-deadlock")
     assert (facts["cgroup_mode"], facts["kubelet"]["cgroup_driver"]) == ("v2", "systemd")
     assert facts["resize_signals"] == {"nri": False, "allocation_file": False}
-    assert warnings(facts) == ["burst_reset_bug", "no_resize_signal"]
+    assert warnings(facts) == ["burst_reset_bug"]
 
 
 def test_a_new_pod_gets_burst_without_nri(cluster):

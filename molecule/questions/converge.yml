@@ -1,5 +1,5 @@
 ---
-- name: Remove the product, as these tests are about the platform without it
+- name: Remove the product, as these tests start from a node without it
   ansible.builtin.import_playbook: ../../playbooks/uninstall.yml
   vars:
     cpuburst_hosts: all

@@ -2,6 +2,8 @@
 - name: Provision
   ansible.builtin.import_playbook: cpuburst.node.site
   vars:
+    # So NRI is on where containerd has it.
+    containerd_nri_restart: true
     burst_kubeconfig: /etc/kubernetes/kubelet.conf
     burst_policy:
       rules:

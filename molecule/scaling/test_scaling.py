@@ -6,6 +6,7 @@ from lab.expectations import (
     Journal,
     agent_status,
     bursts,
+    cpus_used,
     other_policy,
     quotas,
     status_of,
@@ -45,13 +46,8 @@ def test_katalysts_annotation_gives_burst_and_scaling(node, raised):
     row = status_of(node, raised)
     assert (row["reason"], row["limit_us"], row["max_quota_us"]) == ("annotation", BASE, 30_000)
 
-    def cores_used():
-        before = raised.cgroups()
-        path = f"{before.container.path}/{'cpu.stat' if node.cgroup_mode == 'v2' else 'cpuacct.usage'}"
-        first, second = node.sh(f"head -1 {path}; sleep 2; head -1 {path}").replace("usage_usec", "").split()
-        return (int(second) - int(first)) / (2e6 if node.cgroup_mode == "v2" else 2e9)
-
-    wait_for(cores_used, until=lambda cores: cores > 0.2, what="the container to use over twice its limit")
+    cgroup = raised.cgroups().container.path
+    wait_for(lambda: cpus_used(node, cgroup), until=lambda cpus: cpus > 0.2, what="over twice the limit")
 
 
 def test_a_neighbours_load_takes_the_quota_back(node, cluster, raised):
@@ -122,7 +118,6 @@ def test_with_the_record_lost_disable_fails_until_the_quota_is_back(node, raised
 
 
 @pytest.mark.v2_is_enough
-@pytest.mark.slow
 def test_a_watchdog_kill_takes_the_quota_back(node, raised):
     journal = Journal(node)
     node.sh(f"kill -STOP {agent_status(node)['pid']}")
@@ -158,7 +153,6 @@ def test_a_live_edit_to_none_clears_both_and_the_oneshot_agrees(node, raised):
 
 
 @pytest.mark.v2_is_enough
-@pytest.mark.slow
 def test_a_malformed_annotation_falls_back_to_the_rules_and_is_logged_once(node, cluster):
     journal = Journal(node)
     annotations = {"cpuburst/burst": "lots\n\x1b[2J<3>forged"}
@@ -171,7 +165,6 @@ def test_a_malformed_annotation_falls_back_to_the_rules_and_is_logged_once(node,
     assert len([line for line in journal.read().splitlines() if "forged" in line]) == 1
 
 
-@pytest.mark.slow
 def test_a_resize_to_exactly_the_raised_value_becomes_the_new_base(node, cluster):
     pod = cluster.pod("resized", labels={"scaled": "yes"}, limit="50m", command=BURN)
     wait_for_quota(pod, 14_999, timeout=120)
@@ -190,7 +183,6 @@ def test_a_resize_to_exactly_the_raised_value_becomes_the_new_base(node, cluster
         assert quotas(pod.cgroups()) == {"pod": 3_000, "app": 3_000}
 
 
-@pytest.mark.slow
 def test_uninstall_takes_the_quota_back(node, raised, playbook):
     assert playbook("cpuburst.node.uninstall", {"cpuburst_hosts": node.name}).rc == 0
     assert at_base(raised)

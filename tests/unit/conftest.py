@@ -5,6 +5,16 @@ import pytest
 from fakes.nri_plugin import Plugin
 from fakes.rig import Rig
 
+PLAYBOOK_FILES = ("test_cgroup_v2_playbook", "test_containerd_task")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that runs ansible-playbook without the fixture `fleet` carries the marker itself."""
+    for item in items:
+        if "fleet" in item.fixturenames or item.path.stem in PLAYBOOK_FILES:
+            item.add_marker("playbook")
+
 
 @pytest.fixture
 def make_rig(caplog, monkeypatch):

@@ -9,7 +9,7 @@ from cpuburst.engine.wording import SENTENCES
 from cpuburst.policy.decide import REASONS
 from cpuburst.status.why_text import CAUSES
 from lab.paths import CHECKOUT
-from lab.plan import SUITES
+from lab.plan import BOOTS
 
 DOCS = sorted(CHECKOUT.glob("docs/*.md"))
 PAGES = [*sorted(CHECKOUT.glob("*.md")), *DOCS, *sorted(CHECKOUT.glob("roles/*/README.md"))]
@@ -62,12 +62,7 @@ def test_cited_tests_exist():
 def test_the_support_page_names_each_scenario_beside_its_guest():
     rows = re.findall(r"^\| ([a-z0-9-]+) \|(.*)$", prose(CHECKOUT / "docs" / "support.md"), re.MULTILINE)
     named = {(guest, scenario) for guest, rest in rows for scenario in re.findall(r"`(\w+)`", rest)}
-    planned = {
-        (stage.guests[0], scenario)
-        for stages in SUITES.values()
-        for stage in stages
-        for scenario in stage.scenarios
-    }
+    planned = {(boot.guests[0], scenario) for boot in BOOTS for scenario in boot.scenarios}
     assert planned - named == set()
 
 

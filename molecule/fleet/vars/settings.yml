@@ -1,7 +1,12 @@
 ---
 cpuburst_manage_nri: false
+burst_metrics_dir: /srv
 burst_policy:
   rules:
-    - name: fleet
+    - name: gateway
+      match: {namespaces: edge}
+      max_quota: 300%
+    - name: services
       match: {namespaces: prod}
-      burst: 50%
+  # Under emulation, kubelet and the tests alone can take most of the node.
+  node_threshold: 100%

@@ -1,7 +1,16 @@
-"""What must work on every node, however it is set up."""
+"""What must work on every node, however it is set up, from install to uninstall. The tests run in order."""
 
 import pytest
-from lab.expectations import agent_status, bursts, quotas, stopped, unit_property, wait_for_burst
+from lab.expectations import (
+    agent_status,
+    bursts,
+    cpus_used,
+    quotas,
+    stopped,
+    unit_property,
+    wait_for_burst,
+    wait_for_quota,
+)
 from lab.manifests import container
 from lab.resizing import resize_and_wait
 from lab.waiting import wait_for
@@ -10,6 +19,13 @@ METRICS = "/var/lib/lab-metrics/cpuburst.prom"
 PRINT_BURST = (
     "cat /sys/fs/cgroup/cpu.max.burst /sys/fs/cgroup/cpu/cpu.cfs_burst_us 2>/dev/null; exec workload"
 )
+AT_LIMIT, RAISED = {"pod": 10_000, "app": 10_000}, 29_999
+NO_BURST = {"pod": 0, "app": 0}
+
+
+@pytest.fixture(scope="module")
+def hungry(module_cluster):
+    return module_cluster.pod("hungry", namespace="edge", limit="100m", command=["workload", "burn"])
 
 
 @pytest.mark.usefixtures("web")
@@ -65,11 +81,30 @@ def test_a_pod_level_limit_caps_the_pods_burst(cluster):
     assert quotas(pod.cgroups()) == wanted
 
 
-def test_uninstall_leaves_no_burst_and_the_pod_running(node, web, playbook):
-    before = web.container_ids()
+def test_a_hungry_container_gets_a_loan_and_uses_it(node, hungry):
+    wait_for_quota(hungry, RAISED, timeout=120)
+    cgroup = hungry.cgroups().container.path
+    wait_for(lambda: cpus_used(node, cgroup), until=lambda cpus: cpus > 0.2, what="over twice the limit")
+
+
+def test_the_brake_undoes_everything_until_it_is_lifted(node, web, hungry, playbook):
+    wait_for_quota(hungry, RAISED, timeout=120)
+    assert playbook("cpuburst.node.disable", limit=node.name).rc == 0
+    assert bursts(web.cgroups()) == bursts(hungry.cgroups()) == NO_BURST
+    assert quotas(hungry.cgroups()) == AT_LIMIT
+
+    assert playbook("cpuburst.node.enable", limit=node.name).rc == 0
+    assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
+    wait_for_quota(hungry, RAISED, timeout=120)
+
+
+def test_uninstall_leaves_no_burst_and_no_loan_and_the_pods_running(node, web, hungry, playbook):
+    before = web.container_ids(), hungry.container_ids()
+    wait_for_quota(hungry, RAISED, timeout=120)
     assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
     assert playbook("cpuburst.node.uninstall", {"cpuburst_hosts": node.name}).rc == 0
-    assert bursts(web.cgroups()) == {"pod": 0, "app": 0}
-    assert web.container_ids() == before
+    assert bursts(web.cgroups()) == bursts(hungry.cgroups()) == NO_BURST
+    assert quotas(hungry.cgroups()) == AT_LIMIT
+    assert (web.container_ids(), hungry.container_ids()) == before
     assert node.sh("systemctl list-units --all --plain --no-legend 'cpuburst*'") == ""
     assert node.run(f"ls -d /usr/bin/cpuburst {METRICS}").stdout == ""

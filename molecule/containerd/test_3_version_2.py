@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 from lab.expectations import unit_property
+
+pytestmark = pytest.mark.only_on("forky")
 
 
 def test_the_role_changes_nothing(node, playbook):

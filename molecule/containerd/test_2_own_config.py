@@ -8,6 +8,8 @@ from typing import NamedTuple
 import pytest
 from lab.runtime import nri_listens, running_tasks
 
+pytestmark = pytest.mark.only_on("trixie")
+
 CONFIG = "/etc/containerd/config.toml"
 DROP_IN = "/run/systemd/system/containerd.service.d/scenario.conf"
 

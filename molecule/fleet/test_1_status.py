@@ -13,7 +13,7 @@ SETTINGS = yaml.safe_load((Path(__file__).parent / "vars/settings.yml").read_tex
 @pytest.fixture(scope="module")
 def web(module_cluster):
     pod = module_cluster.pod("fleet-web", namespace="prod", limit="400m")
-    wait_for_burst(pod, 20_000)
+    wait_for_burst(pod, 40_000)
     return pod
 
 
@@ -56,12 +56,12 @@ def test_status_names_each_drift_and_repairs_none(node, web, report):
     units = ("cpuburst.path", "cpuburst.timer", "cpuburst-agent.service", "cpuburst.service")
     with stopped(node, *units), other_policy(node, quarter):
         code, row = report("status", SETTINGS | {"cpuburst_drift_timeout": 0})
-        assert bursts(web.cgroups()) == {"pod": 20_000, "app": 20_000}
+        assert bursts(web.cgroups()) == {"pod": 40_000, "app": 40_000}
     assert code != 0
     assert set(row["drift"]) >= {
         f"the inventory's policy is {row['inventory_policy_hash']}",
         "cpuburst.path is inactive",
         "cpuburst.timer is inactive",
         "the agent is not running",
-        "prod/fleet-web/app: burst is 20000 us, not 10000 us",
+        "prod/fleet-web/app: burst is 40000 us, not 10000 us",
     }

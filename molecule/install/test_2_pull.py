@@ -74,7 +74,7 @@ def changes(node, log):
 def test_the_timer_pulls_a_commit_and_live_burst_changes(node, web, playbook):
     commit_burst(node, "50%")
     assert bursts(web.cgroups()) == {"pod": 0, "app": 0}
-    assert playbook(Path(__file__).with_name("converge.yml"), limit=node.name).rc == 0
+    assert playbook(Path(__file__).with_name("bootstrap.yml"), limit=node.name).rc == 0
     assert unit_property(node, "ansible-pull.timer", "UnitFileState") == "enabled"
     # Once and at once, so that no pull comes between the tests.
     node.put(SOONER, "[Timer]\nOnActiveSec=\nOnActiveSec=1\nRandomizedDelaySec=0\nAccuracySec=1\n")

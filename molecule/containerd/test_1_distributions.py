@@ -13,6 +13,8 @@ import pytest
 from lab.runtime import nri_listens, running_tasks
 from lab.waiting import wait_for
 
+pytestmark = pytest.mark.only_on("trixie")
+
 FAULT = "/run/stand-in-fault"
 
 

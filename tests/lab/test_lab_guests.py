@@ -5,7 +5,7 @@ import gzip
 import pytest
 from lab.errors import LabError
 from lab.guests import GUESTS
-from lab.plan import SUITES
+from lab.plan import BOOTS
 
 QCOW2 = b"QFI\xfb\0\0\0\3"
 RAW = b"\n" * 510 + b"\x55\xaa" + bytes(512)
@@ -53,6 +53,6 @@ def test_a_folder_is_refused(tmp_path):
         GUESTS["cloud"].given(tmp_path, None)
 
 
-def test_every_guest_is_in_a_suite_unless_it_needs_a_file_or_serves_the_benchmarks():
-    planned = {name for stages in SUITES.values() for stage in stages for name in stage.guests}
+def test_every_guest_is_in_a_stage_unless_it_needs_a_file_or_serves_the_benchmarks():
+    planned = {name for boot in BOOTS for name in boot.guests}
     assert set(GUESTS) - planned == {"k3s", "k0s", "trixie-stock"}

@@ -8,6 +8,8 @@ from browser import render
 from lab.expectations import other_policy
 from lab.waiting import wait_for
 
+pytestmark = pytest.mark.v2_is_enough
+
 NAMESPACE, TEMPLATE = "advice", "7c5ddbdf54"
 HOSTILE = "</dd></svg>\"'><script>document.title='owned'</script><img src=x onerror=alert(1)>{{ 7 * 7 }}"
 # Against 200m, which is 20 ms a period. No interval is a multiple of the period, so every phase occurs.

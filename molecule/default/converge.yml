@@ -9,3 +9,8 @@
     burst_policy:
       rules:
         - match: {namespaces: prod}
+        - match: {namespaces: edge}
+          max_quota: 300%
+      # Under emulation, kubelet and the tests alone can take most of the node.
+      node_threshold: 100%
+      node_ceiling: 100%

@@ -1,8 +1,9 @@
 ---
 scenario:
-  name: brake
-  # Other scenarios check that site is idempotent.
+  name: default
   test_sequence:
     - create
+    - prepare
     - converge
+    - idempotence
     - verify

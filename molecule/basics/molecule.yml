@@ -1,8 +1,0 @@
----
-scenario:
-  name: basics
-  test_sequence:
-    - create
-    - prepare
-    - converge
-    - verify

@@ -1,3 +1,0 @@
----
-- name: Run the role containerd_nri alone
-  ansible.builtin.import_playbook: ../containerd/converge.yml
