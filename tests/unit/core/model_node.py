@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 
 from cpuburst.core import events
 from cpuburst.core.lifecycle import SETTLE_S
-from cpuburst.core.observation import Allocation, Bandwidth, Observation, Signals
+from cpuburst.core.observation import Allocation, Bandwidth, BlindSpot, Observation, Signals
 from cpuburst.core.state import State
 from cpuburst.core.state_format import decode_state, encode_state
 from cpuburst.core.step import cgroups_to_observe, step
 from cpuburst.policy.decide import decide
 from cpuburst.policy.pods import Container, Pod
-
-PERIOD = 100_000
 
 
 class Kernel:
@@ -46,14 +44,25 @@ class ModelPod:
     """Its UID is its cgroup, and a container's cgroup is the container's id."""
 
     uid: str
-    limits: dict  # By name, in microseconds: what kubelet has allocated.
+    millicores: dict  # By name: what kubelet has allocated.
+    period: int
+    overhead: int
     running: dict = field(default_factory=dict)  # By name: id.
     given: dict = field(default_factory=dict)  # By id: the limit that the runtime has.
 
+    @property
+    def limits(self):
+        return {name: milli * self.period // 1000 for name, milli in self.millicores.items()}
+
+    @property
+    def quota(self):
+        return (sum(self.millicores.values()) + self.overhead) * self.period // 1000
+
 
 class ModelNode:
-    def __init__(self, kernel, nri, allocation_file):
+    def __init__(self, kernel, nri, allocation_file, period=100_000):
         self.kernel, self.nri, self.allocation_file = Kernel(kernel), nri, allocation_file
+        self.period, self.unsaved = period, None
         self.pods, self.exited, self.announced = {}, set(), {}
         self.record, self.policy = encode_state(State({})), None
         self.now, self.disabled, self.agent_is_running = 0.0, False, True
@@ -63,13 +72,14 @@ class ModelNode:
 
     def handle(self, event, dies_after=None):
         """As the reconciler does, but the process may die after so many saves and writes."""
-        acts = itertools.count()
+        acts, state = itertools.count(), decode_state(self.record)
         for _attempt in range(4):
-            state = decode_state(self.record)
             result = step(state, event, self._observe(cgroups_to_observe(state, event)), self.now)
             if next(acts) == dies_after:
                 return
-            self.record = encode_state(result.state)
+            if not self.unsaved:
+                self.record = encode_state(result.state)
+            state = result.state
             if not result.writes:
                 return
             for write in result.writes:
@@ -82,31 +92,53 @@ class ModelNode:
     def listed(self):
         decisions = [self._decided(pod, pod.running) for pod in self.pods.values() if pod.running]
         generation = decode_state(self.record).generation
-        return events.Listed(None, decisions, generation, set(self.exited), {}, set(self.pods), [])
+        return events.Listed(
+            None,
+            decisions,
+            generation,
+            set(self.exited),
+            {},
+            set(self.pods),
+            [],
+            {},
+            dict.fromkeys(self.pods, 0),
+        )
 
     def _decided(self, pod, names):
         containers = [
-            Container(name, key, pod.given[key], PERIOD, cgroups=(key,))
+            Container(name, key, pod.given[key], self.period, cgroups=(key,))
             for name, key in pod.running.items()
             if name in names
         ]
-        seen = Pod(pod.uid, "default", pod.uid, {}, {}, cgroup=pod.uid, containers=tuple(containers))
+        seen = Pod(
+            pod.uid,
+            "default",
+            pod.uid,
+            {},
+            {},
+            "runc" if pod.overhead else "",
+            cgroup=pod.uid,
+            containers=tuple(containers),
+        )
         return seen, decide(self.policy, seen)
 
     def _observe(self, cgroups):
         kernel, announced = self.kernel, {}
         live = {
-            key: Bandwidth(kernel.quota[key], PERIOD, kernel.burst[key]) for key in cgroups & {*kernel.quota}
+            key: Bandwidth(kernel.quota[key], self.period, kernel.burst[key])
+            for key in cgroups & {*kernel.quota}
         }
         for key, (quota, until) in self.announced.items():
             if self.now < until:
                 announced.setdefault(key.partition("/")[0], {})[key] = quota
         allocations = {
-            uid: Allocation({name: limit // 100 for name, limit in pod.limits.items()}, None)
+            uid: Allocation(dict(pod.millicores), None)
             for uid, pod in self.pods.items()
             if self.allocation_file
         }
-        return Observation(live, {}, Signals(self.disabled, allocations, announced), self.agent_is_running)
+        blind_spot = BlindSpot(() if self.allocation_file else None, self.nri, kernel.kind == "v1")
+        signals = Signals(self.disabled, allocations, announced)
+        return Observation(live, {}, signals, self.agent_is_running, self.unsaved, blind_spot)
 
     def _tell(self, event):
         if self.nri:
@@ -114,12 +146,13 @@ class ModelNode:
 
     # Kubelet and the runtime.
 
-    def add_pod(self, limits):
-        pod = ModelPod(f"pod{next(self._serial)}", limits)
+    def add_pod(self, limits, overhead=0):
+        pod = ModelPod(f"pod{next(self._serial)}", limits, self.period, overhead)
         self.pods[pod.uid] = pod
-        self.kernel.create(pod.uid, sum(limits.values()))
+        self.kernel.create(pod.uid, pod.quota)
         for name in limits:
             self.start(pod, name)
+        return pod
 
     def remove_pod(self, pod):
         for name in list(pod.running):
@@ -139,10 +172,10 @@ class ModelNode:
         self._tell(events.Stopped(pod.uid, key))
         return key
 
-    def resize(self, pod, name, limit, restarts):
+    def resize(self, pod, name, milli, restarts):
         """Pauses wherever the helper can get in between. No write may be refused once it has had a signal."""
-        old_total, pod.limits[name] = sum(pod.limits.values()), limit
-        total = sum(pod.limits.values())
+        old_total, pod.millicores[name] = pod.quota, milli
+        total, limit = pod.quota, pod.limits[name]
         if self.allocation_file:
             self.handle(events.Check([pod.uid]))
         yield

@@ -45,7 +45,9 @@ def test_a_package_imports_only_those_below_it(package):
         for path in SOURCES
         if path.parts[0] == package
         for names in imports(path)
-        if names[0] == "cpuburst" and names[1] != package and LAYERS[names[1]] >= LAYERS[package]
+        if names[0] == "cpuburst"
+        and names[1] not in (package, "VERSION")
+        and LAYERS[names[1]] >= LAYERS[package]
     ]
     assert upwards == []
 

@@ -54,11 +54,14 @@ class FakeNode:
         has_burst=True,
         reset_bug=False,
         allocation_file=True,
+        older_file=False,
         cpus=8,
     ):
         self._owns_root = root is None
         self.root = Path(root or tempfile.mkdtemp(prefix="node-"))
         self.driver, self.cpus, self.has_allocation_file = driver, cpus, allocation_file
+        # Kubelet has the older file before 1.33, with the feature gate. Some allocate init containers.
+        self.has_older_file, self.allocates_init_containers = older_file, False
         self.kernel = FakeKernel(self.root, cgroup_version, has_burst, reset_bug)
         self.pods = []
         self.cri = CriServer(self.root / "run/containerd/containerd.sock", self.pods, driver=driver)
@@ -144,12 +147,19 @@ class FakeNode:
 
     def allocate(self):
         """Writes kubelet's allocation file."""
+        if self.has_older_file:
+            admitted = {pod.uid: {name: {"cpu": "10m"} for name in pod.limits} for pod in self.pods}
+            self.write(
+                "var/lib/kubelet/pod_status_manager_state", json.dumps({"allocationEntries": admitted})
+            )
         if not self.has_allocation_file:
             return
         entries = {
             pod.uid: {
                 "ContainerResources": {
-                    name: _resources(milli) for name, milli in {**pod.init_limits, **pod.limits}.items()
+                    name: _resources(milli)
+                    for name, milli in {**pod.init_limits, **pod.limits}.items()
+                    if name in pod.limits or self.allocates_init_containers
                 },
                 "PodLevelResources": _resources(pod.pod_limit),
             }

@@ -55,23 +55,31 @@ def test_a_container_whose_status_hangs_costs_no_other_its_burst(rig, monkeypatc
     assert [rig.burst(pod) for pod in pods] == [0, 40_000, 40_000, 40_000]
 
 
-def test_a_pods_annotations_are_decoded_once_however_many_processes_follow(rig, monkeypatch):
+@pytest.fixture
+def decoded(monkeypatch):
+    """The size of each protobuf message that is taken apart."""
+    sizes, decode = [], protobuf.Message.__init__
+    monkeypatch.setattr(
+        protobuf.Message, "__init__", lambda to, data: sizes.append(len(data)) or decode(to, data)
+    )
+    return sizes
+
+
+@pytest.mark.parametrize("kind", ["annotations", "labels"])
+def test_thousands_of_annotations_or_labels_cost_no_message_each(rig, decoded, kind):
     rig.set_policy(annotations={"namespaces": "*"})
-    many = {f"k{number}": "" for number in range(2000)}
-    pod = rig.add_pod("web", annotations=many | {"cpuburst/burst": "50%"})
-    rig.apply()
-    decoded, decode = [], protobuf.Message.__init__
-    monkeypatch.setattr(protobuf.Message, "__init__", lambda *given: decoded.append(1) or decode(*given))
-    rig.kernel.set_burst(pod.cgroup, 0)
+    pod = rig.add_pod("web", annotations={"cpuburst/burst": "50%"})
+    getattr(pod, kind).update({f"k{number}": "" for number in range(2000)})
     rig.apply()
     assert rig.bursts(pod) == [20_000, 20_000]
-    assert len(decoded) < 20
+    assert len(decoded) < 50
 
 
-@pytest.mark.parametrize("damage", ["", "[]", '{"a": 1}'])
-def test_a_damaged_cache_of_sandboxes_costs_only_time(rig, damage):
-    rig.set_policy({})
-    pod = rig.add_pod("web")
-    rig.write("run/cpuburst/sandboxes.json", damage)
-    rig.apply()
-    assert rig.bursts(pod) == [40_000, 40_000]
+def test_a_process_decodes_a_sandbox_once(rig, decoded):
+    rig.add_pod("web", annotations={"notes": "x" * 10_000})
+    process = rig.process()
+    first = process.observer.list_pods(process.record.load())
+    decoded.clear()
+    assert process.observer.list_pods(process.record.load()).pods == first.pods
+    # The answer that holds it, but neither the sandbox nor the annotation.
+    assert len([size for size in decoded if size > 10_000]) == 1

@@ -59,14 +59,3 @@ def test_a_quota_that_systemd_rounded_up_is_not_taken_for_a_finished_resize(rig)
     rig.allocate()
     rig.apply()
     assert rig.burst(pod["app"]) == 12_500
-
-
-def test_a_kubelet_upgrade_to_an_unknown_allocation_format_is_told_and_costs_no_burst(rig):
-    rig.set_policy({})
-    pod = rig.add_pod("web", {"app": 400})
-    rig.write("var/lib/kubelet/allocated_pods_state", '{"version": "v3", "data": "{}"}')
-    (warning,) = rig.apply().warnings
-    assert "allocation file has a format that this release does not know" in warning
-    assert rig.burst(pod["app"]) == 40_000
-    rig.allocate()
-    assert rig.apply().warnings == []

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from ..policy.decide import Decision
 from ..policy.pods import Pod
 from .observation import Bandwidth, PodSignals
-from .resize import pod_bounds
+from .resize import STUCK_AFTER_S, pod_bounds
 from .state import Phase, PodState
 from .targets import base_quota, contradicts_limit
 
@@ -42,10 +42,20 @@ def failed_writes(uid: str, pod: PodState) -> list[Finding]:
     return [Finding("write_failed", (pod.name, cgroup, cause), uid) for cgroup, cause in pod.failures.items()]
 
 
+def about_withheld(pods: Collection[PodState]) -> Iterator[Finding]:
+    if any("burst" in pod.withheld for pod in pods):
+        yield Finding("no_resize_signal")
+    unraised = (grant for pod in pods if "raises" in pod.withheld for grant in pod.grants.values())
+    if any(grant.max_quota_percent > 100 and grant.lend_by == "raise" for grant in unraised):
+        yield Finding("raises_withheld")
+
+
 def about_cgroups(
-    uid: str, pod: PodState, live: Mapping[str, Bandwidth], signals: PodSignals
+    uid: str, pod: PodState, live: Mapping[str, Bandwidth], signals: PodSignals, now: float
 ) -> Iterator[Finding]:
     yield from failed_writes(uid, pod)
+    if pod.resizing_since is not None and now - pod.resizing_since >= STUCK_AFTER_S:
+        yield Finding("resize_stuck", (pod.name, int(now - pod.resizing_since) // 60), uid)
     if pod.failures or pod.phase is not Phase.STEADY or not signals.allocation:
         return
     if pod.cgroup and pod.cgroup in live and (quota := base_quota(pod, pod.cgroup, live[pod.cgroup])):

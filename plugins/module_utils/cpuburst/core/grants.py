@@ -30,6 +30,10 @@ def pods_after(state: State, event: Event, signals: Signals) -> dict[str, PodSta
             for pod, decisions in event.decisions
             if pod.uid not in stale and (pod.uid in pods or any(each.granted for each in decisions))
         }
+        for uid in seen.keys() & event.init_limits.keys():
+            # The runtime may have removed an init container since.
+            largest = max(event.init_limits[uid], seen[uid].init_limit_us or 0)
+            seen[uid] = replace(seen[uid], init_limit_us=largest)
         return {uid: without(pod, event.exited) for uid, pod in {**pods, **seen}.items()}
     if isinstance(event, Started):
         known = pods.get(event.pod.uid)

@@ -24,6 +24,7 @@ class PodSignals(NamedTuple):
     allocation: Allocation | None
     # By container id: the quota that NRI said is about to be set.
     announced_us: Mapping[str, int]
+    in_blind_spot: bool = False
 
 
 class Signals(NamedTuple):

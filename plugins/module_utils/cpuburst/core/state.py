@@ -12,7 +12,7 @@ from typing import Optional
 
 
 class Phase(str, Enum):
-    """See lifecycle.py."""
+    """See resize.py."""
 
     UNMANAGED = "unmanaged"
     STEADY = "steady"
@@ -65,6 +65,12 @@ class PodState:
     allocation: str = ""  # Kubelet's last, to notice a new one.
     phase: Phase = Phase.UNMANAGED
     settles_at: float = 0  # On the monotonic clock.
+    resizing_since: Optional[float] = None  # On the monotonic clock.
+    # The largest limit of the init containers that kubelet's allocation leaves out. None until all have run.
+    init_limit_us: Optional[int] = None
+    # What kubelet added to the limits when the pod was last steady, and the containers that did not run.
+    overhead_us: Optional[int] = None
+    idle: tuple[str, ...] = ()
     # What the policy gives and the pod must go without, as it could block a resize: "burst", "raises".
     withheld: tuple[str, ...] = ()
     failures: Mapping[str, str] = field(default_factory=dict)  # By cgroup.

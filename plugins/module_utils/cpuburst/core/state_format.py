@@ -23,10 +23,15 @@ def encode_state(state: State) -> bytes:
     return f'{encode(head)[:-1]},"pods":{{\n{lines}\n}}}}'.encode()
 
 
+def format_of(data: bytes) -> int:
+    """Also of a damaged record. One that does not say counts as this release's."""
+    found = re.search(rb'"version":\s*([0-9]{1,9})', data)
+    return int(found[1]) if found else FORMAT
+
+
 def decode_state(data: bytes) -> State:
     """What cannot be read whole is `lost`, and has the pods that could be read."""
-    found = re.search(rb'"version":\s*([0-9]{1,9})', data)
-    version = int(found[1]) if found else FORMAT
+    version = format_of(data)
     if version > FORMAT:
         raise CpuburstError(f"the record has format {version}, of a newer release than this one")
 

@@ -8,14 +8,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from . import grants, lifecycle
-from .claims import claim_raised_quotas, claim_targets
+from . import grants, resize
 from .events import Event, Listed, Recovered, Stopped, Wrote, may_raise
-from .findings import Finding, about_cgroups
+from .findings import Finding, about_cgroups, about_withheld
 from .observation import Observation, Signals
+from .ownership import claim_raised_quotas, claim_targets, lowering_only
 from .state import Phase, PodState, State
-from .targets import Target, pod_targets
-from .writes import Write, lowering_only, ordered_writes
+from .targets import NO_CLAIM, Target, Write, base_quota, ordered_writes, pod_targets
 
 # Bounds the record while no pass gets through.
 _MOST_DROPPED = 500
@@ -38,14 +37,17 @@ def step(state: State, event: Event, seen: Observation, now: float) -> Step:
     pods, result = dict(state.pods), Step(state, [], [], [])
     generation, dropped = state.generation, dict(state.dropped)
     for uid, wanted in grants.pods_after(state, event, seen.signals).items():
-        pod, targets = _aim(uid, _without_vanished(wanted, seen), event, seen, now, state.lost)
+        pod = _without_vanished(wanted, seen)
+        if state.lost and isinstance(event, Listed):
+            pod = claim_raised_quotas(pod, state.pods.get(uid), seen.cgroups)
+        pod, targets = _aim(uid, pod, event, seen, now, state.lost)
         allowed = lowering_only(pod, targets) if seen.unsaved else targets
         pod = _with_failures(pod, event, seen, targets, allowed)
         if isinstance(event, Stopped) or pod.grants != (pods[uid].grants if uid in pods else {}):
             generation += 1
             pod = replace(pod, generation=generation)
         if not (pod.grants or pod.claims):
-            pod = lifecycle.advance(pod, None, seen.signals.of(uid), now)
+            pod = resize.advance(pod, None, seen.signals.of(uid), now)
         if pod.phase is Phase.UNMANAGED:
             if pod.generation:
                 dropped[uid] = pod.generation
@@ -53,8 +55,10 @@ def step(state: State, event: Event, seen: Observation, now: float) -> Step:
         else:
             pods[uid] = pod
         result.writes.extend(ordered_writes(uid, pod, allowed))
-        result.findings.extend(about_cgroups(uid, pod, seen.cgroups, seen.signals.of(uid)))
+        result.findings.extend(about_cgroups(uid, pod, seen.cgroups, seen.signals.of(uid), now))
         result.targets.extend(targets)
+    if isinstance(event, Listed):
+        result.findings.extend(about_withheld(pods.values()))
     state = replace(
         state,
         pods=pods,
@@ -89,10 +93,8 @@ def _without_vanished(pod: PodState, seen: Observation) -> PodState:
 def _aim(
     uid: str, pod: PodState, event: Event, seen: Observation, now: float, lost: bool
 ) -> tuple[PodState, list[Target]]:
-    signals = seen.signals.of(uid)
+    signals = seen.signals.of(uid)._replace(in_blind_spot=seen.blind_spot.covers(uid))
     live = {cgroup: seen.cgroups[cgroup] for cgroup in pod.cgroups if cgroup in seen.cgroups}
-    if lost or not signals.disabled:
-        pod = claim_raised_quotas(pod, live)
     if signals.disabled:
         if lost and isinstance(event, Listed):
             # What the policy would give is ours where we find it. Any other burst stays, and is reported.
@@ -101,7 +103,12 @@ def _aim(
         pod = grants.with_grants(pod, {})
     if pod.lent_us and not seen.may_lend:
         pod = replace(pod, lent_us={})
-    pod = lifecycle.advance(pod, live.get(pod.cgroup or ""), signals, now)
+    own = live.get(pod.cgroup or "")
+    pod = resize.advance(resize.withhold(uid, pod, seen.blind_spot), own, signals, now)
+    if pod.cgroup and own and pod.phase is Phase.STEADY:
+        quota = base_quota(pod, pod.cgroup, own)
+        if quota and quota != pod.claims.get(pod.cgroup, NO_CLAIM).raced_quota:
+            pod = resize.note_overhead(pod, signals.allocation, quota, own.period_us)
     targets = pod_targets(pod, live, signals, may_raise(event))
     return claim_targets(pod, targets, signals, lost), targets
 

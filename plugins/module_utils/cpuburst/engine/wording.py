@@ -22,8 +22,20 @@ SENTENCES = {
     ),
     "runtime_slow": "the runtime is slow to tell containers' limits, so some pods are left to the next pass",
     "unknown_allocation_format": (
-        "kubelet's allocation file has a format that this release does not know, so burst can block an"
-        " in-place CPU downsize; upgrade the collection"
+        "kubelet's allocation file has a format that this release does not know, so pods get burst"
+        " only while the agent is on NRI; upgrade the collection"
+    ),
+    "no_resize_signal": (
+        "kubelet can resize pods in place, and nothing would tell us in time, so they get no burst"
+        " until the agent is on NRI; see docs/support.md"
+    ),
+    "raises_withheld": (
+        "kubelet can resize pods in place without telling us in time, and on cgroup v1 a raise could block"
+        " that, so no quota is raised; use `lend_by: top-up`"
+    ),
+    "resize_stuck": (
+        "{}: its resize has not finished after {} minutes, and it may not borrow until then;"
+        " `kubectl describe pod` shows what kubelet waits for"
     ),
     "bad_annotation": "{}: {}; the rules apply instead",
     "cgroup_not_found": "{}: a container matches, but its cgroup was not found",

@@ -15,8 +15,7 @@ from ..policy.pods import Pod
 from .cgroup.controller import CpuController
 from .cgroup.layout import Layout
 from .cgroup.locate import locate
-from .runtime.cri import EXITED, RUNNING, Cri, ListedContainer
-from .runtime.sandbox_cache import SandboxCache
+from .runtime.cri import EXITED, RUNNING, Cri, ListedContainer, Sandbox
 
 # Each new container costs a call for its limit. No call begins after this long.
 LIMITS_WITHIN_S = 10.0
@@ -36,16 +35,21 @@ class Listing(NamedTuple):
 
 def list_pods(
     cri: Cri,
-    sandbox_cache: SandboxCache,
+    decoded: dict[str, Sandbox],
     controller: CpuController,
     cgroup_root: str,
     state: State,
     allocations: Mapping[str, Allocation],
     clock: Callable[[], float],
 ) -> Listing:
+    """`decoded` is kept up to date, for the next call."""
     # In this order, everything that one answer names exists by the time of the next.
     listed = cri.containers()
-    sandboxes = sandbox_cache.pods_by_sandbox(cri)
+    current = cri.sandboxes(decoded)
+    decoded.clear()
+    decoded.update(current)
+    # Oldest first: a pod that was restarted has several.
+    sandboxes = {each.id: each.pod for each in sorted(current.values(), key=lambda each: each.created_at)}
     layout = Layout(controller.mount, cgroup_root)
 
     newest = {pod.uid: pod for pod in sandboxes.values()}

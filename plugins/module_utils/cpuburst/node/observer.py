@@ -24,9 +24,8 @@ from .kubelet.resize_gate import ResizeGate
 from .listing import Listing, list_pods
 from .locks import is_locked
 from .runtime import nri
-from .runtime.cri import Cri
+from .runtime.cri import Cri, Sandbox
 from .runtime.discovery import find_runtime, socket_of
-from .runtime.sandbox_cache import SandboxCache
 from .settings import Settings
 
 # A healthy agent touches its status every few seconds. The runtime drops one that has frozen.
@@ -56,7 +55,7 @@ class Observer:
         self.pod_triggers = (paths.container_logs, *self.resize_files)
         self._resize_gate = ResizeGate(kubelet_root, self.allocation_file)
         self.cpu_manager_file = CpuManagerFile(kubelet_root)
-        self.sandbox_cache = SandboxCache(paths.sandboxes)
+        self._sandboxes: dict[str, Sandbox] = {}
 
     def with_settings(self, settings: Settings) -> Observer:
         """Shares no cache with this one."""
@@ -95,9 +94,7 @@ class Observer:
         allocations, root = self.allocation_file.read() or {}, self.settings.cgroup_root
         try:
             with self.runtime() as cri:
-                return list_pods(
-                    cri, self.sandbox_cache, self.controller, root, state, allocations, self.clock
-                )
+                return list_pods(cri, self._sandboxes, self.controller, root, state, allocations, self.clock)
         except RuntimeUnavailable as error:
             if self.layout().pods:
                 raise RuntimeUnavailable(

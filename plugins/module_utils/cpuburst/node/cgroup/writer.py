@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from ...core.writes import Write
+from ...core.targets import Write
 from .controller import CpuController, vanished
 
 log = logging.getLogger("cpuburst")

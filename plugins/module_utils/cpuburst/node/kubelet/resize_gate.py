@@ -31,9 +31,18 @@ class ResizeGate:
 
     def unannounced_pods(self) -> frozenset[str] | None:
         """Their UIDs. None stands for every pod, as a file that we cannot read may list any."""
-        if self._allocation_file.is_unusable():
-            return None
         allocations, admitted = self._allocation_file.read(), self._older_file.read()
-        if admitted is None:
-            return None if allocations is None and os.path.exists(self._older_file.path) else frozenset()
-        return admitted.difference(allocations or ())
+        if allocations is None and _may_exist(self._allocation_file.path):
+            return None
+        if allocations is None and admitted is None and _may_exist(self._older_file.path):
+            return None
+        return (admitted or frozenset()).difference(allocations or ())
+
+
+def _may_exist(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        # Our units' sandbox hides a root under /home.
+        return isinstance(error, PermissionError)
+    return True

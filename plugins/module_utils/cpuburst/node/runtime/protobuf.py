@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...base.errors import WireError
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_KEY_TAG, _VALUE_TAG = 1 << 3 | _BYTES, 2 << 3 | _BYTES
 
 
 def encode(*fields: tuple[int, int | str | bytes]) -> bytes:
@@ -91,5 +92,16 @@ class Message:
         return [Message(chunk) for chunk in self.repeated(number)]
 
     def text_map(self, number: int, key_prefixes: tuple[str, ...] = ("",)) -> dict[str, str]:
-        entries = ((entry.text(1), entry) for entry in map(Message, self.repeated(number)))
-        return {key: entry.text(2) for key, entry in entries if key.startswith(key_prefixes)}
+        """A tenant can give a pod many thousand entries, so the usual one is read without a Message."""
+        found = {}
+        for chunk in self.repeated(number):
+            size = len(chunk)
+            at = 2 + chunk[1] if size > 3 and chunk[0] == _KEY_TAG and chunk[1] < 0x80 else size
+            if at + 2 <= size and chunk[at] == _VALUE_TAG and chunk[at + 1] == size - at - 2 < 0x80:
+                key, value = chunk[2:at], chunk[at + 2 :]
+            else:
+                entry = Message(chunk)
+                key, value = entry.data(1), entry.data(2)
+            if (name := key.decode(errors="replace")).startswith(key_prefixes):
+                found[name] = value.decode(errors="replace")
+        return found

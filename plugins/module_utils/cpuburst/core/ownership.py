@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..base.units import holds_limit
+from ..base.units import holds_limit, quota_us
 from ..policy.values import share
 from .observation import Bandwidth, PodSignals
-from .resize import pod_bounds
+from .resize import pod_bounds, pod_ceiling
 from .state import Claim, Phase, PodState
-from .targets import NO_CLAIM, Target, is_our_burst
+from .targets import NO_CLAIM, Target, is_our_burst, looks_raised
 
 
 def claim_targets(pod: PodState, targets: list[Target], signals: PodSignals, lost: bool) -> PodState:
@@ -45,12 +45,16 @@ def _quotas(old: Claim, target: Target) -> tuple[int, ...]:
 def _raced_quota(pod: PodState, old: Claim, target: Target, signals: PodSignals) -> int | None:
     live, raced = target.live, old.raced_quota
     is_pod, was_raised = target.cgroup == pod.cgroup, live.quota_us in old.quotas
+    allocation, period = signals.allocation, live.period_us
     if was_raised and not target.raised_by_us:
         # Our write can land on top of a resize that began since we read the quota.
-        raced = target.base_us
+        # With no resize, a pod's quota that was wrong before our raise is someone else's.
+        is_foreign = is_pod and not pod_bounds(pod, allocation, period).allow(target.base_us or 0, period)
+        if pod.phase is not Phase.STEADY or not is_foreign:
+            raced = target.base_us
     elif is_pod and not was_raised and live.burst_us and (old.bursts or target.burst_is_ours):
-        most = pod_bounds(pod, signals.allocation, live.period_us).most_us
-        if most is not None and live.burst_us > most:
+        new_quota = pod_bounds(pod, allocation, period).exact_us or pod_ceiling(allocation, period)
+        if new_quota and live.burst_us > new_quota:
             # Our burst may have cost kubelet its one write of the pod's quota.
             raced = live.quota_us
     if target.differs or raced is None:
@@ -58,28 +62,45 @@ def _raced_quota(pod: PodState, old: Claim, target: Target, signals: PodSignals)
     if raced != target.base_us or signals.disabled:
         return None
     # A container that restarts for its resize can be away for long, and the right quota needs it back.
-    is_wrong = is_pod and not pod_bounds(pod, signals.allocation, live.period_us).allow(raced, live.period_us)
+    is_wrong = is_pod and not pod_bounds(pod, allocation, period).allow(raced, period)
     return raced if is_wrong or pod.phase is not Phase.STEADY else None
 
 
-def claim_raised_quotas(pod: PodState, live: Mapping[str, Bandwidth]) -> PodState:
-    """For a lost record: an unclaimed odd quota between the limit and our maximum is one that we raised."""
-    odd = {
-        key: quota
-        for key, each in live.items()
-        if (quota := each.quota_us or 0) % 2 and key not in pod.claims
-    }
-    claims, extras = {}, {}
+def claim_raised_quotas(pod: PodState, known: PodState | None, live: Mapping[str, Bandwidth]) -> PodState:
+    """For a lost record: a quota that looks raised, up to our maximum, in a container that is new to us."""
+    odd = {key: live[key].quota_us or 0 for key in pod.cgroups if key in live and looks_raised(live[key])}
+    claims, extras = dict(pod.claims), {}
     for container_id, grant in pod.grants.items():
+        if known and container_id in known.grants:
+            continue
         limit = grant.limit_us
         for cgroup in odd.keys() & grant.cgroups:
             quota = odd[cgroup]
             is_within = limit < quota <= share(limit, grant.max_quota_percent)
-            if is_within and not holds_limit(quota, limit, grant.period_us):
+            if is_within and not holds_limit(quota, limit, grant.period_us) and cgroup not in claims:
                 claims[cgroup] = Claim(grant.name, base_quota=limit, quotas=(quota,))
                 extras[container_id] = quota - limit
-    if extras and pod.cgroup in odd:
+    if extras and pod.cgroup in odd and not (claim := claims.get(pod.cgroup, NO_CLAIM)).quotas:
+        quota, period = odd[pod.cgroup], live[pod.cgroup].period_us
+        base = quota_us(round((quota - sum(extras.values())) * 1000 / period), period)
         largest = max(grant.limit_us for grant in pod.grants.values())
-        base = max(odd[pod.cgroup] - sum(extras.values()) & ~1, largest)
-        claims[pod.cgroup] = Claim(base_quota=base, quotas=(odd[pod.cgroup],))
-    return replace(pod, claims={**pod.claims, **claims}) if claims else pod
+        claims[pod.cgroup] = replace(claim, base_quota=max(base, largest), quotas=(quota,))
+    return replace(pod, claims=claims)
+
+
+def lowering_only(pod: PodState, targets: list[Target]) -> list[Target]:
+    """What may be written while no claim can be saved: undoing, and a burst of 0, which counts as ours."""
+    allowed = []
+    # No value in between can be claimed, and the pod cannot go to its base without all of its containers.
+    to_base = any(target.quota_change < 0 for target in targets)
+    for target in targets:
+        safe = target
+        if target.burst_is_ours and target.burst_us != target.live.burst_us:
+            is_original = pod.claims[target.cgroup].original_burst == target.live.burst_us
+            safe = safe._replace(
+                burst_us=0 if target.lowers_burst and not is_original else target.live.burst_us
+            )
+        if target.raised_by_us:
+            safe = safe._replace(quota_us=target.base_us if to_base else target.live.quota_us)
+        allowed.append(safe)
+    return allowed
