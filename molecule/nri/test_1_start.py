@@ -51,26 +51,28 @@ def test_the_agent_has_no_capabilities_and_no_network(node):
     assert node.sh(f"awk -F: 'NF > 1 {{print $1}}' /proc/{pid}/net/dev") == "lo"
 
 
-def test_beside_a_healthy_agent_the_oneshot_makes_a_pass_only_after_a_change(node):
-    def makes_a_pass(change):
-        # Each pass removes its stamp, and writes it anew.
-        stamp = "timeout 60 sh -c 'until stat -c %y /run/cpuburst/last-pass; do sleep 0.2; done'"
-        return len(set(node.sh(f"{stamp}; {change}; systemctl start cpuburst; {stamp}").splitlines())) == 2
+def test_beside_a_healthy_agent_the_oneshot_makes_no_pass(node):
+    def lingers():
+        # Only a run that makes a pass stays on after the event.
+        script = "touch /var/log/containers; timeout 4 cpuburst apply --quiet --linger 9 --unless-agent"
+        return node.run(script).rc == 124
 
-    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
-        wait_for(lambda: not makes_a_pass("true"), what="a run without a pass")
-        assert makes_a_pass("touch /var/log/containers")
+    wait_for(lambda: not lingers(), what="a run without a pass")
+    with stopped(node, AGENT):
+        assert lingers()
 
 
 def test_the_agent_makes_the_pass_after_a_change_by_itself(node):
-    def stamp():
-        return node.run("cat /run/cpuburst/last-pass").stdout
-
     with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
         # Twice, and sooner than its own pass of every two minutes could.
         for _change in range(2):
-            changed_ns = node.sh("touch /var/log/containers; stat -c %.9Z /var/log/containers | tr -d .")
-            wait_for(stamp, 50, until=lambda text, ns=changed_ns: ns in text)
+            changed = "touch /etc/cpuburst/policy.json; stat -c %.9Z /etc/cpuburst/policy.json | tr -d ."
+            changed_ns = node.sh(changed)
+            wait_for(
+                lambda: node.run("cat /run/cpuburst/heartbeat").stdout,
+                50,
+                until=lambda text, ns=changed_ns: ns in text,
+            )
 
 
 def test_pods_start_and_get_burst_while_the_agent_is_gone(node, cluster):

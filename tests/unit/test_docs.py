@@ -7,7 +7,7 @@ import yaml
 from cpuburst.cli.main import main
 from cpuburst.engine.wording import SENTENCES
 from cpuburst.policy.decide import REASONS
-from cpuburst.status.why_text import CAUSES
+from cpuburst.status.causes import CAUSES
 from lab.paths import CHECKOUT
 from lab.plan import BOOTS
 

@@ -28,6 +28,8 @@
         {{ lookup('ansible.builtin.template', 'cpuburst-agent.service.j2') if _burst_runs_agent | bool else '' }}
       cpuburst-metrics.service: >-
         {{ lookup('ansible.builtin.template', 'cpuburst-metrics.service.j2') if burst_metrics_dir else '' }}
+      cpuburst-metrics.path: >-
+        {{ lookup('ansible.builtin.template', 'cpuburst-metrics.path.j2') if burst_metrics_dir else '' }}
     # The stub 90-cpuburst, which the runtime starts and which hands its NRI connection to the agent
     nri_plugin_dir: "{{ burst_nri_plugin_dir }}"
     # /etc/sysctl.d/00-cpuburst.conf

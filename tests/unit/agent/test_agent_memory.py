@@ -3,7 +3,6 @@
 import gc
 
 import pytest
-from cpuburst.agent.service import Agent
 from fakes.rig import Rig
 
 _COLLECTIONS = (dict, list, set, frozenset, tuple)
@@ -60,15 +59,8 @@ def test_the_agent_holds_no_more_after_many_pods_than_after_a_few(nri):
     assert held[0] > 0
 
 
-def test_the_agent_collects_in_full_twice_a_minute():
-    with Rig() as rig:
-        agent, began, collected_at = Agent(rig.process), rig.now, []
-        gc.disable()
-        try:
-            for second in range(0, 70, 10):
-                rig.now, before = began + second, gc.get_stats()[-1]["collections"]
-                agent._keep_house()
-                collected_at += [second] * (gc.get_stats()[-1]["collections"] - before)
-        finally:
-            gc.enable()
-    assert collected_at == [0, 30, 60]
+def test_the_agent_collects_in_full_twice_a_minute(rig):
+    rig.start_agent()
+    gc.collect.reset_mock()
+    rig.sleep(120)
+    assert gc.collect.call_count == 4

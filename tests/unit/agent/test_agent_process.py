@@ -11,7 +11,7 @@ from pathlib import Path
 import cpuburst
 import pytest
 from cpuburst.base.paths import NodePaths
-from cpuburst.node.last_pass import pass_is_needless
+from cpuburst.node.heartbeat import agent_is_healthy
 from cpuburst.node.locks import take_lock
 from fakes.node import FakeNode
 from fakes.nri_runtime import PATIENCE_S, NriRuntime
@@ -95,29 +95,15 @@ def test_a_start_goes_ahead_while_the_lock_is_held_and_gets_its_burst_afterwards
         wait_until(lambda: (node.kernel.mount / pod.cgroup / "cpu.max.burst").read_text() == "40000\n")
 
 
-def test_it_tells_the_oneshot_that_it_is_healthy(node, agent):
+def test_without_nri_it_makes_the_passes_and_its_heartbeat_ends_with_it(node, agent):
     paths = NodePaths(str(node.root))
-    wait_until(lambda: pass_is_needless(paths))
-    os.utime(paths.agent_status, (0, 0))
-    wait_until(lambda: pass_is_needless(paths))
-
-
-def test_it_makes_the_oneshots_passes_only_while_nri_is_connected_and_no_metrics_are_wanted(node, agent):
-    flag, stamp = node.root / "run/cpuburst/agent-passes", node.root / "run/cpuburst/last-pass"
-    assert not flag.exists()
-    with contextlib.closing(NriRuntime(node.root / "run/nri/nri.sock")) as runtime:
-        runtime.accept()
-        runtime.synchronize()
-        wait_until(flag.exists)
-        # Nothing but the link to its log tells of these containers.
-        for name in ("first", "second", "third"):
-            burst_file = node.kernel.mount / node.add_pod(name, allocate=False).cgroup / "cpu.max.burst"
-            wait_until(lambda file=burst_file: file.read_text() == "40000\n" and stamp.exists())
-        node.write("etc/cpuburst/node.json", json.dumps({"metrics_dir": "/metrics"}))
-        wait_until(lambda: not flag.exists())
-        node.write("etc/cpuburst/node.json", "{}")
-        wait_until(flag.exists)
-    wait_until(lambda: not flag.exists())
+    wait_until(lambda: agent_is_healthy(paths))
+    # Nothing but the link to its log tells of this container.
+    burst_file = node.kernel.mount / node.add_pod("web", allocate=False).cgroup / "cpu.max.burst"
+    wait_until(lambda: burst_file.read_text() == "40000\n")
+    agent.kill()
+    agent.wait()
+    assert not agent_is_healthy(paths)
 
 
 def test_a_core_dump_would_hold_none_of_its_memory(agent):

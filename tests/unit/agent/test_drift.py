@@ -10,7 +10,7 @@ def watched(rig):
     pod = rig.add_pod("web")
     rig.start_agent()
     rig.run(0.1)
-    return pod, rig.agent.ticker.drift
+    return pod, rig.agent.loop.drift
 
 
 def test_drift_is_repaired_within_two_seconds_without_the_runtime(each_rig):
@@ -99,7 +99,7 @@ def test_resets_that_come_faster_than_the_usual_look_blame_nobody_either(rig):
         rig.kernel.write(pod["app"].cgroup, "cpu.max.burst", str(rig.burst(pod["app"]) // 1000))
         rig.run(0.3)
     assert rig.burst(pod["app"]) == 40_000
-    assert rig.agent.ticker.drift.contested == []
+    assert rig.agent.loop.drift.contested == []
 
 
 def test_a_long_calm_hides_no_drift(each_rig):

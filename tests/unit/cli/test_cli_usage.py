@@ -101,7 +101,7 @@ def test_durations(text, seconds):
 
 
 def test_the_frequent_apply_does_not_load_the_advice():
-    code = "import sys, cpuburst.cli.main; print(*sys.modules)"
+    code = "import sys, cpuburst.cli.commands; print(*sys.modules)"
     environment = {**os.environ, "PYTHONPATH": str(Path(cpuburst.__file__).parents[1])}
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
     assert "cpuburst.cli.commands" in loaded

@@ -69,7 +69,10 @@ class NriRuntime:
 
     def is_hung_up_on(self):
         """Waits for that."""
-        return self._reader.read(1) == b""
+        try:
+            return self._reader.read(1) == b""
+        except ConnectionResetError:  # It had not read all that we sent.
+            return True
 
     def _configure(self, link, configure_first, timeout_ms):
         self._link = link

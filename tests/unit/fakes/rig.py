@@ -3,12 +3,12 @@
 import collections
 import contextlib
 import errno
+import gc
 import os
 import time
 from unittest import mock
 
-from cpuburst.agent.ticker import Ticker
-from cpuburst.base.errors import CpuburstError
+from cpuburst.agent.service import Agent
 from cpuburst.base.paths import NodePaths
 from cpuburst.core.events import Release
 from cpuburst.engine import passes, reconciler, undo, wording
@@ -97,6 +97,8 @@ class Rig(FakeNode):
             mock.patch.object(record, "write_atomically", write_state),
             mock.patch.object(policy_store, "write_atomically", write_state),
             mock.patch.object(os, "fsync", lambda descriptor: None),
+            # It would walk all of pytest's objects.
+            mock.patch.object(gc, "collect"),
         ):
             self._exits.enter_context(patch)
         return super().__enter__()
@@ -157,7 +159,7 @@ class Rig(FakeNode):
             os.close(descriptor)
 
     def start_agent(self, nri=False):
-        self.agent = SteppedAgent(self.process())
+        self.agent = RiggedAgent(self.process(), nri)
         if nri:
             self.on_event = self.agent.on_event
         self.agent.tick()
@@ -177,6 +179,14 @@ class Rig(FakeNode):
                 self.account_cpu(TICK_S / steps, min(used + self.other_load, self.cpus))
                 if self.agent:
                     self.agent.tick()
+
+    def sleep(self, seconds):
+        """Lets time pass with nothing running. The agent wakes only when it has asked to."""
+        until = self.now + seconds
+        while self.agent.wake_at <= until:
+            self.now = max(self.now, self.agent.wake_at)
+            self.agent.tick()
+        self.now = until
 
     def cpus_used(self, seconds, *containers, steps=5):
         """Runs for so long, and gives what each container has used."""
@@ -207,34 +217,35 @@ def handle_nri(reconciler, message):
         reconciler.handle(event, 0)
 
 
-class SteppedAgent:
-    """The agent's parts without its threads, so that a test decides what happens when."""
+class RiggedAgent(Agent):
+    """The real agent, whose turns, messages and background work a test runs in its own thread."""
 
-    def __init__(self, reconciler):
-        self.reconciler = reconciler
+    def __init__(self, reconciler, nri):
         self._lock = take_lock(reconciler.observer.paths.agent_lock, 0)
-        self._pass_wanted = False
+        super().__init__(reconciler)
+        self.nri.state = "connected" if nri else "off"
+        self.wake_at, self.is_runtime_slow = 0, False
         reconciler.handle(Release())
-        self.ticker = Ticker(reconciler, self._request_pass)
 
     def kill(self):
         os.close(self._lock)
-        self.ticker._reader.close_files()
+        self.loop._reader.close_files()
 
     def tick(self):
-        with contextlib.suppress(CpuburstError):
-            self.ticker.tick()
-        if self._pass_wanted:
-            with contextlib.suppress(CpuburstError):
-                self._pass_wanted = passes.apply(self.reconciler).is_unfinished
+        """Until nothing is left to do at this moment."""
+        self.wake_at = self.turn()
+        while not (self.background.empty() or self.is_runtime_slow):
+            self.background.get()()
+            self.deliver()
+        self.deliver()
+
+    def deliver(self):
+        while self.loop.receive(0):
+            self.wake_at = self.turn()
 
     def on_event(self, name, pod, container, quota):
         seen = Pod(pod.uid, pod.namespace, pod.name, pod.labels, pod.annotations, pod.runtime_handler)
         quota = quota if name == "UpdateContainer" else container.quota_us
-        try:
-            handle_nri(self.reconciler, nri.Event(_KINDS[name], seen, container.id, container.name, quota))
-        except CpuburstError:
-            self._request_pass()
-
-    def _request_pass(self):
-        self._pass_wanted = True
+        self.loop.on_nri(nri.Event(_KINDS[name], seen, container.id, container.name, quota), 0)
+        while self.loop.receive(0):
+            pass

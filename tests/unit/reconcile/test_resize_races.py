@@ -50,7 +50,7 @@ def test_with_nri_no_write_of_kubelets_is_refused(make_rig, options, allocation_
         assert rig.resize(pod, **limits)
         rig.run(2)
         assert rig.quotas(pod) == rig.bursts(pod) == expected(pod)
-    assert rig.agent.ticker.drift.contested == []
+    assert rig.agent.loop.drift.contested == []
 
 
 @pytest.mark.parametrize("trouble", ["lock", "disk"])
@@ -67,7 +67,7 @@ def test_nri_makes_room_without_lock_or_space(rig, trouble):
         rig.disk_is_full = False
     rig.run(2)
     assert rig.quotas(pod) == rig.bursts(pod) == [40_000, 20_000, 20_000]
-    assert rig.agent.ticker.drift.contested == []
+    assert rig.agent.loop.drift.contested == []
 
 
 @pytest.mark.parametrize("by_agent", [True, False])
@@ -195,7 +195,7 @@ def test_a_pass_keeps_off_a_pod_that_changed_after_it_looked(rig):
     rig.start_agent(nri=True)
     rig.start(pod, "a")
     rig.cri.after["ListContainers"] = lambda: rig.start(pod, "b")
-    assert rig.apply().is_stale
+    assert rig.apply().is_unfinished
     assert rig.bursts(pod) == expected(pod)
     rig.cri.after["ListPodSandbox"] = lambda: rig.resize(pod, a=1000)
     rig.apply()
@@ -211,7 +211,7 @@ def test_a_stop_during_a_passes_look_holds_up_no_other_pod(rig):
     rig.set_policy({})
     rig.on_event = rig.agent.on_event
     rig.cri.after["ListContainers"] = lambda: rig.stop(system, "app")
-    assert (rig.apply().is_stale, rig.bursts(pod)) == (False, [40_000, 40_000])
+    assert (rig.apply().is_unfinished, rig.bursts(pod)) == (False, [40_000, 40_000])
 
 
 def test_disable_during_a_passes_look_wins(rig):

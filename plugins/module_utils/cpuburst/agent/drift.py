@@ -5,56 +5,54 @@ from __future__ import annotations
 import logging
 from typing import Callable
 
-from ..core.events import Check, Event
+from ..core.events import Check
 from ..core.state import Claim, Phase, PodState, State
 from ..core.targets import base_quota, is_our_burst
-from ..engine.reconciler import Outcome
+from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
 from ..node.cgroup.polling import PollingController
+from ..node.host.kernel import read_kernel
+from .schedule import Every
 
 log = logging.getLogger("cpuburst")
 
 # So many overwrites within this time mean another writer, whom we then answer only now and then.
 _CONTESTED_AFTER, _CONTESTED_WITHIN_S, _CONTESTED_REPAIR_EVERY_S = 5, 120.0, 30.0
-# Every second idle tick.
-_CHECK_EVERY_S = 1.4
-# Two resets in a row leave 0, as another writer may. So after a repair we look at every tick.
-_ALERT_FOR_S = 5.0
+_CHECK_EVERY_S = 1.5
+# Two resets in a row leave 0, as another writer may. So after a repair we look more often.
+_ALERT_FOR_S, _ALERT_CHECK_EVERY_S = 5.0, 0.25
 
 
 class DriftWatch:
     def __init__(
-        self,
-        reader: PollingController,
-        handle: Callable[[Event], Outcome],
-        request_pass: Callable[[], None],
-        may_reset: bool,
+        self, reconciler: Reconciler, reader: PollingController, request_pass: Callable[[], None]
     ) -> None:
-        """`may_reset`: the kernel may have the reset bug, and then a burst of 0 proves no other writer."""
+        self._reconciler = reconciler
         self._reader = reader
-        self._handle = handle
         self._request_pass = request_pass
-        self._may_reset = may_reset
+        # Where the kernel may have the reset bug, a burst of 0 proves no other writer.
+        self._may_reset = reader.unified and read_kernel(reconciler.observer.paths).reset_bug(True) != "no"
         self._quotas: dict[str, int | None] = {}
         self._overwrites: dict[str, list[float]] = {}
         self._contested: dict[str, str] = {}
         self._ask_again = False
         # The state, if the last look at its cgroups left nothing to do or to wait for.
         self._calm: State | None = None
-        self._next_check = self._alert_until = 0.0
+        self._checks, self._alert_until = Every(), 0.0
         self.repairs = 0
 
     @property
     def contested(self) -> list[str]:
         return sorted(set(self._contested.values()))
 
-    def is_alert(self, now: float) -> bool:
-        return now < self._alert_until
+    def tick(self, now: float) -> float:
+        if self._checks.is_due(now, self._period_s(now)):
+            self._check(self._reconciler.record.poll(), now)
+        return self._checks.next_at(self._period_s(now))
 
-    def is_due(self, now: float) -> bool:
-        return now >= self._next_check or self.is_alert(now)
+    def _period_s(self, now: float) -> float:
+        return _ALERT_CHECK_EVERY_S if now < self._alert_until else _CHECK_EVERY_S
 
-    def tick(self, state: State, now: float) -> None:
-        self._next_check = now + _CHECK_EVERY_S
+    def _check(self, state: State, now: float) -> None:
         if state is self._calm and self._reader.bandwidths_are_unchanged():
             return
         self._calm = None
@@ -101,7 +99,7 @@ class DriftWatch:
         return is_our_burst(burst, claim.bursts) if burst else self._may_reset
 
     def _repair(self, state: State, drifted: dict[str, dict[str, int]], now: float) -> None:
-        outcome = self._handle(Check(drifted, may_raise=True))
+        outcome = self._reconciler.handle(Check(drifted, may_raise=True), BRIEF_WAIT_S)
         for uid, bursts in drifted.items():
             # Only a value that we put right counts: a refused write is no other writer's doing.
             if uid in outcome.state.pods and not outcome.state.pods[uid].failures:

@@ -97,23 +97,24 @@ def explain(options: Namespace) -> int:
 
 def status(options: Namespace) -> int:
     from ..policy.pod_filter import parse_pod_filter
-    from ..status.narrow import narrowed
     from ..status.render import node_text
-    from ..status.report import node_report
+    from ..status.report import filtered, node_report
 
     only = parse_pod_filter(options.namespace, options.pod)
-    report = narrowed(node_report(_reconciler(options)), only)
+    report = filtered(node_report(_reconciler(options)), only)
     if only.namespace and not report["containers"]:
         log.warning("no container of %s runs on this node", only)
     _show(options, report, lambda: node_text(report))
     return 0
 
 
+plan = status
+
+
 def why(options: Namespace) -> int:
     from ..advice.duration import parse_duration
-    from ..status.why import parse_pod
+    from ..status.why import parse_pod, why_text
     from ..status.why import why as watch_pod
-    from ..status.why_text import why_text
 
     only, seconds = parse_pod(options.pod, "why"), parse_duration(options.duration, "--duration")
     answer = watch_pod(_reconciler(options), only, seconds)
@@ -145,16 +146,16 @@ def apply(options: Namespace) -> int:
         if reconciler.observer.settings.metrics_dir and options.policy is None:
             from ..status.metrics import export_metrics
 
-            export_metrics(reconciler, succeeded=result is not None and not result.has("runtime_slow"))
+            export_metrics(reconciler, succeeded=result is not None and not result.is_unfinished)
     if not options.quiet:
         from ..status.render import node_text
         from ..status.report import node_report
 
         report = node_report(reconciler, [finding for finding in result.findings if finding.is_failure])
         _show(options, report, lambda: node_text(report))
-    if result.failures or result.has("runtime_slow"):
-        return 1
-    return BadInput.exit_code if result.has("policy_broken") else 0
+    elif result.has("pass_unfinished"):
+        log.error("%s", wording.sentence(Finding("pass_unfinished")))
+    return result.exit_code
 
 
 def _undone(options: Namespace, state: str, findings: list[Finding], text: str) -> int:
@@ -191,4 +192,4 @@ def release(options: Namespace) -> int:
 def agent(options: Namespace) -> int:
     from ..agent.service import run_agent
 
-    return run_agent(lambda: _reconciler(options))
+    return run_agent(_reconciler(options))

@@ -6,30 +6,29 @@ from __future__ import annotations
 
 import argparse
 import json
-import logging
 import os
 from collections.abc import Sequence
 
+from .. import VERSION
 from ..base.errors import BadInput, CpuburstError
-from ..base.journal import copy_to_journal, start_logging
 from ..base.paths import NodePaths
-from . import commands
+from ..node.heartbeat import agent_is_healthy
 
 _COMMANDS = {
-    "preflight": (commands.preflight, "show what this node can do, and why not"),
-    "validate": (commands.validate, "check a policy file"),
-    "plan": (commands.status, "show what `apply` would write"),
-    "apply": (commands.apply, "bring every container's burst in line with the policy"),
-    "status": (commands.status, "show each container's rule, burst and throttling"),
-    "why": (commands.why, "watch one pod, and say why it is throttled and what to change"),
-    "explain": (commands.explain, "decide offline for the pods in `kubectl get pods -o json`"),
-    "advise": (commands.advise, "sample the node, and say who needs burst, a loan of CPU or a higher limit"),
-    "disable": (commands.disable, "undo everything now, and stay off until `enable`"),
-    "enable": (commands.enable, "switch on again, and apply"),
-    "release": (commands.release, "take back every raised quota; run when the agent stops"),
-    "agent": (commands.agent, "run the resident service"),
+    "preflight": "show what this node can do, and why not",
+    "validate": "check a policy file",
+    "plan": "show what `apply` would write",
+    "apply": "bring every container's burst in line with the policy",
+    "status": "show each container's rule, burst and throttling",
+    "why": "watch one pod, and say why it is throttled and what to change",
+    "explain": "decide offline for the pods in `kubectl get pods -o json`",
+    "advise": "sample the node, and say who needs burst, a loan of CPU or a higher limit",
+    "disable": "undo everything now, and stay off until `enable`",
+    "enable": "switch on again, and apply",
+    "release": "take back every raised quota; run when the agent stops",
+    "agent": "run the resident service",
 }
-_CHANGING = (commands.apply, commands.disable, commands.enable, commands.release)
+_CHANGING = ("apply", "disable", "enable", "release")
 
 
 def _linger_seconds(text: str) -> int:
@@ -54,11 +53,12 @@ def _parser() -> argparse.ArgumentParser:
         description="Gives Kubernetes containers CPU burst by policy.",
         epilog="Exit status: 0 done, 1 could not do it, 2 bad usage or input.",
     )
+    parser.add_argument("--version", action="version", version=f"cpuburst {VERSION}")
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     parsers = {}
-    for name, (run, summary) in _COMMANDS.items():
+    for name, summary in _COMMANDS.items():
         parsers[name] = subparsers.add_parser(name, parents=[common], help=summary, description=summary)
-        parsers[name].set_defaults(run=run, quiet=False, linger=0)
+        parsers[name].set_defaults(command=name, quiet=False, linger=0, unless_agent=False)
     parsers["validate"].add_argument(
         "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
     )
@@ -82,18 +82,27 @@ def _parser() -> argparse.ArgumentParser:
         default=0,
         help="keep watching this long after a pod's last event",
     )
+    parsers["apply"].add_argument(
+        "--unless-agent", action="store_true", help="end at once if a healthy agent makes the passes"
+    )
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if options.unless_agent and agent_is_healthy(NodePaths(options.root)):
+        return 0
+    # Loading these would be most of what the timer costs.
+    from ..base.journal import copy_to_journal, start_logging
+    from . import commands
+
     start_logging()
     try:
         if not os.path.isdir(options.root):
             raise BadInput("--root", f"{options.root} is not a folder")
-        if options.run in _CHANGING:
+        if options.command in _CHANGING:
             copy_to_journal(NodePaths(options.root).journal_socket)
-        return int(options.run(options))
+        return int(getattr(commands, options.command)(options))
     except BrokenPipeError:
         return 1
     except CpuburstError as error:
@@ -106,7 +115,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(options: argparse.Namespace, message: str, code: int) -> int:
-    logging.getLogger("cpuburst").error("%s", message)
+    from .commands import log
+
+    log.error("%s", message)
     if options.json:
         print(json.dumps({"error": message}, indent=2))
     return code

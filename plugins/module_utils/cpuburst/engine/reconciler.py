@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Callable, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.errors import LockBusy
 from ..core.events import Check, Event, Lend, Listed, Resized, Started, Wrote, may_raise
@@ -21,6 +21,7 @@ from ..node.locks import take_lock
 from ..node.observer import Observer
 from ..node.policy_store import PolicyStore
 from ..node.record import Record
+from ..node.settings import load_settings
 from ..node.signals import SignalBoard
 from .wording import sentence
 
@@ -31,6 +32,8 @@ log = logging.getLogger("cpuburst")
 
 # Kubelet and the runtime write the same files, so one refusal proves nothing.
 _ATTEMPTS = 3
+# How long the agent waits for the lock, as the runtime may be waiting for the agent.
+BRIEF_WAIT_S = 0.7
 
 
 class Outcome(NamedTuple):
@@ -41,19 +44,24 @@ class Outcome(NamedTuple):
     is_stale: bool = False  # Something changed after the runtime was asked, so another pass is due.
 
 
-# `Reconciler.handle`, or a way to have the agent's loop call it.
-Handler = Callable[[Event, float], Outcome]
-
-
 class Reconciler:
     def __init__(self, observer: Observer, policy_file: str | None = None) -> None:
         self.observer = observer
         self.policies = PolicyStore(observer.paths, policy_file)
         self.record = Record(observer.paths, observer.settings.only_reports)
-        self.signals = SignalBoard(observer.paths, observer.allocation_file, observer.clock)
-        if observer.settings.only_reports:
-            # Steps then do nothing but take back what an enforcing past has left.
-            self.signals.switch_off()
+        self.signals = SignalBoard(observer)
+        self.unsaved: str | None = None  # Why the record lacks the last step.
+
+    def follow_settings(self) -> None:
+        """For a process that stays while the role changes them."""
+        settings = load_settings(self.observer.paths)
+        if settings != self.observer.settings:
+            self.observer = self.signals.observer = self.observer.with_settings(settings)
+
+    def onlooker(self) -> Reconciler:
+        """For another thread, which only reads. The two share nothing."""
+        trial = self.policies.path if self.policies.is_trial else None
+        return Reconciler(self.observer.with_settings(self.observer.settings), trial)
 
     def handle(self, event: Event, wait_s: float = 10) -> Outcome:
         """Making room and undoing go ahead even without the lock, but then nothing is saved."""
@@ -66,10 +74,13 @@ class Reconciler:
                     raise
                 no_lock = "the lock is held by another writer"
             before = self.record.load()
-            if isinstance(event, Listed) and event.policy != self.policies.load():
+            if isinstance(event, Listed) and not self.policies.is_in_force(event.policy):
                 return Outcome(before, [], is_stale=True)
             outcome = self._report(before, event, self._converge(before, event, no_lock))
-            unsaved = no_lock or self._save(outcome.state)
+            unsaved = self.unsaved = no_lock or self._save(outcome.state)
+            if unsaved:
+                # Or the next step would start from the file, and put back a loan that has ended.
+                self.record.remember(outcome.state)
             if not unsaved and isinstance(event, (Listed, Check)):
                 outcome.findings.extend(self._keep_inputs())
             return outcome._replace(unsaved=unsaved)

@@ -9,17 +9,18 @@ import contextlib
 import logging
 import os
 from collections.abc import Collection
+from typing import Callable
 
 from ..base.errors import CpuburstError
 from ..base.files import create, remove, write_atomically
 from ..base.paths import NodePaths
-from ..core.events import Check, Recovered, Release
+from ..core.events import Check, Listed, Recovered, Release
 from ..core.findings import Finding
 from ..core.state import State
 from ..core.targets import looks_raised
 from ..node.observer import Observer
 from .inputs import ask_runtime
-from .reconciler import Handler, Reconciler
+from .reconciler import Reconciler
 
 log = logging.getLogger("cpuburst")
 
@@ -49,20 +50,25 @@ def enable(paths: NodePaths) -> None:
     log.info("switched on by `cpuburst enable`")
 
 
-def undo(reconciler: Reconciler, handle: Handler | None = None) -> list[Finding]:
-    """Takes back every value. Call while the node, or this reconciler, is switched off."""
-    return _take_back(reconciler, handle or reconciler.handle, Check(), wait_s=10)
+def undo(
+    reconciler: Reconciler, wait_s: float = 10, ask: Callable[[], Listed] | None = None
+) -> list[Finding]:
+    """Takes back every value. Call while the node, or this reconciler, is switched off.
+
+    `ask` gives the runtime's list, where the caller has it already.
+    """
+    return _take_back(reconciler, Check(), wait_s, ask)
 
 
 def release(reconciler: Reconciler) -> list[Finding]:
     """Takes back every raised quota, and leaves burst in place."""
-    return _take_back(reconciler, reconciler.handle, Release(), wait_s=2)
+    return _take_back(reconciler, Release(), wait_s=2)
 
 
 def _take_back(
-    reconciler: Reconciler, handle: Handler, event: Check | Release, wait_s: float
+    reconciler: Reconciler, event: Check | Release, wait_s: float, ask: Callable[[], Listed] | None = None
 ) -> list[Finding]:
-    observer, before = reconciler.observer, reconciler.record.load()
+    observer, handle, before = reconciler.observer, reconciler.handle, reconciler.record.load()
     with_burst = isinstance(event, Check)
     findings = handle(event, wait_s).findings
     if not before.lost:
@@ -70,7 +76,8 @@ def _take_back(
     if left := unaccounted(observer, before, with_burst):
         cause = "the runtime and the policy do not account for them"
         try:
-            findings += handle(ask_runtime(reconciler, reconciler.record.load()), wait_s).findings
+            listed = ask() if ask else ask_runtime(reconciler, reconciler.record.load())
+            findings += handle(listed, wait_s).findings
         except CpuburstError as error:
             cause = str(error)
         if left := unaccounted(observer, before, with_burst):

@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping
 from ..core.events import Lend
 from ..core.findings import Finding
 from ..core.state import State
-from ..engine.reconciler import Reconciler
+from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
 from ..engine.wording import sentence
 from ..node.cgroup.polling import PollingController
 from ..node.host.cpu import CpuTimes, read_cpu_times
@@ -34,8 +34,6 @@ from .top_ups import TopUps, cgroups_of
 
 log = logging.getLogger("cpuburst")
 
-# Short, as the runtime may be waiting for the agent's loop.
-_LOCK_WAIT_S = 0.7
 _SAVE_EVERY_S = 1.0
 # While nobody has or wants a loan, the node's load is not worth a look in every round.
 _CALM_NODE_SAMPLE_S = 0.45
@@ -71,7 +69,7 @@ class Lender:
         is_written = result.top_ups and self._reconciler.top_up(self._reader, cgroups_of(result.top_ups))
         self._topped_up = result.top_ups if is_written else {}
         while result.raises and samples.round is not None:
-            outcome = self._reconciler.handle(Lend(result.raises), _LOCK_WAIT_S)
+            outcome = self._reconciler.handle(Lend(result.raises), BRIEF_WAIT_S)
             failed = [uid for uid, pod in outcome.state.pods.items() if pod.failures]
             if not (refused := {key for uid in failed for key in result.raises.get(uid, ())}):
                 break

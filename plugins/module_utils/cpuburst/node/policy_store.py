@@ -29,6 +29,10 @@ class PolicyStore:
                     return self._load(self._paths.last_good_policy)._replace(error=str(error))
             raise
 
+    def is_in_force(self, policy: PolicyInForce) -> bool:
+        current = self.load()
+        return (policy.data, policy.error) == (current.data, current.error)
+
     def keep_as_last_good(self) -> None:
         """Call with the lock held."""
         try:

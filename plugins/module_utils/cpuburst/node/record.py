@@ -40,6 +40,10 @@ class Record:
             write_atomically(self._paths.record, data)
             self._seen = data, state, state
 
+    def remember(self, state: State) -> None:
+        """A state that could not be saved stands, for this process, until the file changes."""
+        self._seen = (*self._read()[:2], state)
+
     def _read(self) -> tuple[bytes | None, State | None, State]:
         data, seen = read_bytes(self._paths.record), self._seen
         if seen is not None and data == seen[0]:

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Callable
 
+from ..base.errors import BadInput
 from ..base.files import list_dir, remove, write_link
-from ..base.paths import NodePaths
 from ..core.lifecycle import SETTLE_S
 from ..core.observation import Signals
-from .kubelet.allocation import AllocationFile
+from .observer import Observer
+from .settings import load_settings
 
 # By container id: quota, expiry and pod UID.
 _Announcements = dict[str, tuple[int, float, str]]
@@ -22,16 +22,15 @@ _Announcements = dict[str, tuple[int, float, str]]
 class SignalBoard:
     """An announcement is a symbolic link to "<quota> <expiry> <pod UID>"."""
 
-    def __init__(self, paths: NodePaths, allocation_file: AllocationFile, clock: Callable[[], float]) -> None:
-        self._paths = paths
-        self._allocation_file = allocation_file
-        self._clock = clock
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+        self._paths, self._clock = observer.paths, observer.clock
         self._switched_off = False
         # Only the agent announces, so once it has, it knows them all without a look.
         self._own: _Announcements | None = None
 
     def read(self) -> Signals:
-        return Signals(self.is_off(), self._allocation_file.read() or {}, self._announced())
+        return Signals(self.is_off(), self.observer.allocation_file.read() or {}, self._announced())
 
     def switch_off(self) -> None:
         """For this process, even if no flag file could be written."""
@@ -47,7 +46,15 @@ class SignalBoard:
         write_link(f"{self._paths.resizes}/{name}", f"{quota_us} {now + SETTLE_S} {uid}")
 
     def is_off(self) -> bool:
-        return self._switched_off or self._paths.is_disabled()
+        """Steps then do nothing but take back what an enforcing past has left."""
+        return self._switched_off or self._paths.is_disabled() or self._only_reports()
+
+    def _only_reports(self) -> bool:
+        """From the file, as the mode may have changed since this process began."""
+        try:
+            return load_settings(self._paths).only_reports
+        except BadInput:
+            return self.observer.settings.only_reports
 
     def _announced(self) -> dict[str, dict[str, int]]:
         now = self._clock()

@@ -1,3 +1,0 @@
-from .report import filtered as narrowed
-
-__all__ = ["narrowed"]
