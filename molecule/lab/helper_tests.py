@@ -8,7 +8,7 @@ from lab import paths, pythons
 from lab.commands import progress
 
 # These need no Ansible, which does not run on the oldest Python.
-FOLDERS = ("advice", "agent", "cli", "core", "host", "policy", "reconcile", "runtime")
+FOLDERS = ("advise", "agent", "cli", "host", "lending", "policy", "reconcile", "runtime", "step")
 REQUIREMENTS = ("pytest", "hypothesis", "grpcio", "grpcio-tools", "protobuf")
 
 

@@ -12,11 +12,11 @@ from lab.node import Node
 HELPER = "/usr/local/bin/cpuburst"
 # Each name is read first, since assigning to one that is gone would pass and change nothing.
 _PATCH = b"""\
-from cpuburst.node.kubelet import allocation
+from cpuburst.node.kubelet import state_files
 from cpuburst.node.runtime import nri
 
-allocation.AllocationFile.read, nri._EVENT_MASK
-allocation.AllocationFile.read = lambda *_, **__: None
+state_files.AllocationFile.read, nri._EVENT_MASK
+state_files.AllocationFile.read = lambda *_, **__: None
 nri._EVENT_MASK = 0x20  # StartContainer alone.
 """
 

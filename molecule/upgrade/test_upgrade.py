@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from cpuburst import VERSION
-from cpuburst.core.state_format import FORMAT
+from cpuburst.reconcile.state_format import FORMAT
 from lab import paths
 from lab.commands import run
 from lab.expectations import (

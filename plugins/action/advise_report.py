@@ -4,8 +4,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..plugin_utils.advice.job import summary, write_report
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..plugin_utils.advise.job import summary, write_report
 
 _ARGUMENTS = {
     "settings": {"type": "dict", "required": True},

@@ -4,8 +4,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..plugin_utils.advice.job import check_settings
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..plugin_utils.advise.job import check_settings
 
 _ARGUMENTS = {
     "duration": {"type": "str", "default": "60s"},

@@ -6,9 +6,9 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
-from ..module_utils.cpuburst.status.why import parse_pod
+from ..module_utils.cpuburst.policy.pods import parse_pod_filter
+from ..module_utils.cpuburst.report.why import parse_pod
+from ..module_utils.cpuburst.util.errors import BadInput
 from ..plugin_utils.fleet.brake import brake
 from ..plugin_utils.fleet.hosts import FleetReport
 from ..plugin_utils.fleet.missing_hosts import missing_hosts

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.cpuburst.base import errors
+from ..module_utils.cpuburst.util import errors
 from ..module_utils.provision.artefact import pack_sources
 from ..module_utils.provision.kubeconfig_choice import AUTO, kubeconfig_choice
 from ..plugin_utils.nri_settings import nri_settings

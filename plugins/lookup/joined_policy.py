@@ -29,7 +29,7 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils.cpuburst.base.errors import BadInput
+from ..module_utils.cpuburst.util.errors import BadInput
 from ..plugin_utils.validate.joining import PARTS, join
 from ..plugin_utils.validate.variables import Variables
 

@@ -63,14 +63,14 @@ from ansible.module_utils.basic import AnsibleModule
 
 def sample(module: AnsibleModule) -> dict[str, Any]:
     # The helper cannot even be imported before Python 3.9.
-    from ..module_utils.cpuburst.advice.duration import parse_duration
-    from ..module_utils.cpuburst.advice.sampler import sample_node
-    from ..module_utils.cpuburst.base.errors import CpuburstError
-    from ..module_utils.cpuburst.base.paths import NodePaths
+    from ..module_utils.cpuburst.advise.duration import parse_duration
+    from ..module_utils.cpuburst.advise.sampler import sample_node
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
-    from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
-    from ..module_utils.cpuburst.status.report import agent_status, other_release
+    from ..module_utils.cpuburst.policy.pods import parse_pod_filter
+    from ..module_utils.cpuburst.report.status import agent_status, other_release
+    from ..module_utils.cpuburst.util.errors import CpuburstError
+    from ..module_utils.cpuburst.util.paths import NodePaths
 
     paths, given = NodePaths(module.params["root"]), module.params
     settings = settings_or_defaults(paths)

@@ -59,8 +59,8 @@ from typing import NoReturn
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.paths import NodePaths
 from ..module_utils.provision.brake import brake_state
 
 

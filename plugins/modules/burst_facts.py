@@ -75,14 +75,14 @@ def too_old_python() -> dict[str, Any]:
 
 def examine(module: AnsibleModule) -> dict[str, Any]:
     # The helper cannot even be imported before Python 3.9.
-    from ..module_utils.cpuburst.base.errors import BadInput, CpuburstError
-    from ..module_utils.cpuburst.base.paths import NodePaths
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.policy_store import PolicyStore
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
     from ..module_utils.cpuburst.policy.parse import load_policy
-    from ..module_utils.cpuburst.status.preflight import gather_facts
-    from ..module_utils.cpuburst.status.verdict import judge
+    from ..module_utils.cpuburst.report.preflight import gather_facts
+    from ..module_utils.cpuburst.report.verdict import judge
+    from ..module_utils.cpuburst.util.errors import BadInput, CpuburstError
+    from ..module_utils.cpuburst.util.paths import NodePaths
 
     paths, given = NodePaths(), module.params
     settings = settings_or_defaults(paths)

@@ -106,13 +106,13 @@ import re
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst import VERSION
-from ..module_utils.cpuburst.base.errors import CpuburstError
-from ..module_utils.cpuburst.base.files import read_text, remove, write_atomically
-from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.cpuburst.engine.reconciler import Reconciler
 from ..module_utils.cpuburst.node.observer import Observer
 from ..module_utils.cpuburst.node.settings import Settings, settings_or_defaults
-from ..module_utils.cpuburst.status.report import node_report
+from ..module_utils.cpuburst.reconcile.reconciler import Reconciler
+from ..module_utils.cpuburst.report.status import node_report
+from ..module_utils.cpuburst.util.errors import CpuburstError
+from ..module_utils.cpuburst.util.files import read_text, remove, write_atomically
+from ..module_utils.cpuburst.util.paths import NodePaths
 from ..module_utils.provision import artefact, going_back, inotify, nri_stub
 from ..module_utils.provision.brake import brake_state
 from ..module_utils.provision.files import CREDENTIAL_FILES, PENDING_MARKER, Files, content_of

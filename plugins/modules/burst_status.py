@@ -84,12 +84,12 @@ from typing import Callable
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.cpuburst.base.text import printable
 from ..module_utils.cpuburst.node.settings import load_settings
-from ..module_utils.cpuburst.policy.pod_filter import parse_pod_filter
-from ..module_utils.cpuburst.status.report import Report
+from ..module_utils.cpuburst.policy.pods import parse_pod_filter
+from ..module_utils.cpuburst.report.status import Report
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.paths import NodePaths
+from ..module_utils.cpuburst.util.text import printable
 from ..module_utils.provision.files import METRICS_FILE
 from ..module_utils.provision.health import Expected, health, lasting_health
 from ..module_utils.provision.kubeconfig_choice import kubeconfig_choice

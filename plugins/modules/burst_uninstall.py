@@ -63,7 +63,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.util.paths import NodePaths
 from ..module_utils.provision import inotify, nri_stub
 from ..module_utils.provision.files import CREDENTIAL_FILES, PENDING_MARKER, Files
 from ..module_utils.provision.gpus import reload_risk
@@ -80,13 +80,13 @@ def losses(paths: NodePaths) -> dict[str, Any]:
 
 def undo(module: AnsibleModule, paths: NodePaths, files: Files, command: str) -> None:
     # Imported late: a node whose Python is too old for the helper has nothing to undo, and must not fail.
-    from ..module_utils.cpuburst.base.errors import CpuburstError
-    from ..module_utils.cpuburst.base.journal import copy_to_journal
-    from ..module_utils.cpuburst.engine import wording
-    from ..module_utils.cpuburst.engine.reconciler import Reconciler
-    from ..module_utils.cpuburst.engine.undo import undo as undo_cgroups
     from ..module_utils.cpuburst.node.observer import Observer
     from ..module_utils.cpuburst.node.settings import settings_or_defaults
+    from ..module_utils.cpuburst.reconcile import wording
+    from ..module_utils.cpuburst.reconcile.reconciler import Reconciler
+    from ..module_utils.cpuburst.reconcile.undo import undo as undo_cgroups
+    from ..module_utils.cpuburst.util.errors import CpuburstError
+    from ..module_utils.cpuburst.util.journal import copy_to_journal
     from ..module_utils.provision import going_back
 
     settings = settings_or_defaults(paths)
@@ -95,7 +95,7 @@ def undo(module: AnsibleModule, paths: NodePaths, files: Files, command: str) ->
             going_back.undo_and_pause(module, paths, command)
         copy_to_journal(paths.journal_socket)
         reconciler = Reconciler(Observer(paths, settings))
-        reconciler.signals.switch_off()
+        reconciler.switch_off()
         failures = wording.failures(undo_cgroups(reconciler))
     except (CpuburstError, OSError) as error:
         failures = [str(error)]

@@ -44,13 +44,13 @@ why:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.cpuburst.advice.duration import parse_duration
-from ..module_utils.cpuburst.base.errors import CpuburstError
-from ..module_utils.cpuburst.base.paths import NodePaths
-from ..module_utils.cpuburst.engine.reconciler import Reconciler
+from ..module_utils.cpuburst.advise.duration import parse_duration
 from ..module_utils.cpuburst.node.observer import Observer
 from ..module_utils.cpuburst.node.settings import load_settings
-from ..module_utils.cpuburst.status.why import parse_pod, why
+from ..module_utils.cpuburst.reconcile.reconciler import Reconciler
+from ..module_utils.cpuburst.report.why import parse_pod, why
+from ..module_utils.cpuburst.util.errors import CpuburstError
+from ..module_utils.cpuburst.util.paths import NodePaths
 
 
 def main() -> None:

@@ -72,8 +72,8 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.migration import move_back, move_to_v2
 from ..module_utils.boot.system import BootRefusal, System
-from ..module_utils.cpuburst.base.paths import NodePaths
 from ..module_utils.cpuburst.node.kubelet.config import find_kubelet
+from ..module_utils.cpuburst.util.paths import NodePaths
 
 DRAINED = "/var/lib/cpuburst-cgroup-v2.drained"
 

@@ -58,7 +58,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.boot.migration import verify_mounts, wait_for_kubelet
 from ..module_utils.boot.system import BootRefusal, System
-from ..module_utils.cpuburst.base.paths import NodePaths
+from ..module_utils.cpuburst.util.paths import NodePaths
 
 
 def main() -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.text import quoted
 from ..module_utils.cpuburst.node.settings import NRI_CHOICES
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.text import quoted
 
 
 def nri_settings(choice: object, max_delay: object) -> dict[str, str]:

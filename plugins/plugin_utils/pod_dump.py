@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.files import MIB, json_errors, read_input
 from ..module_utils.cpuburst.policy.pod_dump import PodDump, parse_pods
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.files import MIB, json_errors, read_input
 from .yaml_text import yaml_errors
 
 MAX_DUMP_BYTES = 2048 * MIB

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..module_utils.cpuburst.base.errors import BadInput
 from ..module_utils.cpuburst.policy.parse import decode_policy, load_policy, parse_policy, refuse_oversize
 from ..module_utils.cpuburst.policy.schema import Policy, PolicyInForce
-from ..module_utils.cpuburst.status.report import policy_summary
+from ..module_utils.cpuburst.report.status import policy_summary
+from ..module_utils.cpuburst.util.errors import BadInput
 from .yaml_text import yaml_document
 
 

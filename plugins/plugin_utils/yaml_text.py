@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
-from ..module_utils.cpuburst.base.errors import BadInput
-from ..module_utils.cpuburst.base.text import printable, quoted
+from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.text import printable, quoted
 
 _MOST_VALUES = 1_000_000
 

@@ -10,9 +10,9 @@ from lab.paths import CHECKOUT
 from soak import arms
 from soak.broken_helper import without_resize_handling
 
-ALLOCATION, NRI = "cpuburst/node/kubelet/allocation.py", "cpuburst/node/runtime/nri.py"
+ALLOCATION, NRI = "cpuburst/node/kubelet/state_files.py", "cpuburst/node/runtime/nri.py"
 SHOW = b"""
-from cpuburst.node.kubelet.allocation import AllocationFile
+from cpuburst.node.kubelet.state_files import AllocationFile
 from cpuburst.node.runtime import nri
 print(AllocationFile.read(None), nri._EVENT_MASK)
 """

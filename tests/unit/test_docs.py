@@ -4,10 +4,10 @@ import re
 
 import pytest
 import yaml
-from cpuburst.cli.main import main
-from cpuburst.engine.wording import SENTENCES
+from cpuburst.cli import main
 from cpuburst.policy.decide import REASONS
-from cpuburst.status.causes import CAUSES
+from cpuburst.reconcile.wording import SENTENCES
+from cpuburst.report.causes import CAUSES
 from lab.paths import CHECKOUT
 from lab.plan import BOOTS
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 
-from ..cpuburst.base.files import remove, write_atomically
+from ..cpuburst.util.files import remove, write_atomically
 from .system import BootRefusal, System
 
 KEY = "systemd.unified_cgroup_hierarchy"

@@ -7,8 +7,8 @@ import json
 import time
 from typing import NamedTuple
 
-from ..cpuburst.base.files import remove, write_atomically
 from ..cpuburst.node.kubelet.config import find_kubelet
+from ..cpuburst.util.files import remove, write_atomically
 from .loaders import LOADERS, UNIFIED, Loader, asks_for_v2, find_loader
 from .system import BootRefusal, System
 

@@ -9,10 +9,10 @@ import re
 import shutil
 import subprocess
 
-from ..cpuburst.base.errors import CpuburstError
-from ..cpuburst.base.files import read_text
-from ..cpuburst.base.paths import NodePaths
 from ..cpuburst.node.host.kernel import read_kernel
+from ..cpuburst.util.errors import CpuburstError
+from ..cpuburst.util.files import read_text
+from ..cpuburst.util.paths import NodePaths
 
 # Kubernetes requires this kernel for cgroup v2; older systemd cannot delegate cpuset.
 MIN_KERNEL = (5, 8)

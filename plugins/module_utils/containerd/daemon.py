@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..cpuburst.base.files import read_text
 from ..cpuburst.node.host.process import Process
 from ..cpuburst.node.platforms import Platform
 from ..cpuburst.node.runtime.cri import Cri
-from ..cpuburst.node.runtime.sockets import listener_pid
+from ..cpuburst.node.runtime.discovery import listener_pid
+from ..cpuburst.util.files import read_text
 from .messages import CRIO, CRIO_CONFIG, CRIO_DROP_INS, DEFAULT_CONFIG, Daemon, NriRefusal
 
 PROC = Path("/proc")

@@ -7,12 +7,11 @@ import syslog
 from collections.abc import Callable
 from typing import Any
 
-from ..cpuburst.base.errors import BadInput, RuntimeUnavailable
-from ..cpuburst.base.paths import NodePaths
 from ..cpuburst.node.platforms import GENERIC, Platform, find_platform
-from ..cpuburst.node.runtime.discovery import find_runtime
-from ..cpuburst.node.runtime.sockets import listener_pid
+from ..cpuburst.node.runtime.discovery import find_runtime, listener_pid
 from ..cpuburst.node.runtime.versions import nri_obstacle
+from ..cpuburst.util.errors import BadInput, RuntimeUnavailable
+from ..cpuburst.util.paths import NodePaths
 from . import binary
 from .daemon import describe_daemon
 from .files import take_snapshot, write_change

@@ -14,9 +14,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..cpuburst.base.errors import RuntimeUnavailable
 from ..cpuburst.node.runtime.cri import Cri
-from ..cpuburst.node.runtime.sockets import listener_pid
+from ..cpuburst.node.runtime.discovery import listener_pid
+from ..cpuburst.util.errors import RuntimeUnavailable
 from . import binary
 from .files import write_change
 from .messages import Change, Daemon, NriRefusal, RestartOrder

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from .cli.start import run
+from .cli import run
 
 if __name__ == "__main__":
     run()

@@ -16,7 +16,7 @@ import os, sys
 
 # Through a descriptor, so that a late import still reads this file after an upgrade has replaced it.
 sys.path[0] = f"/proc/self/fd/{os.open(sys.path[0], os.O_RDONLY)}"
-from cpuburst.cli.start import run
+from cpuburst.cli import run
 
 run()
 """

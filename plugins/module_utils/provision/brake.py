@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.paths import NodePaths
 
 
 def brake_state(paths: NodePaths) -> str:

@@ -10,10 +10,10 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from ..cpuburst import VERSION
-from ..cpuburst.base.files import read_bytes, remove
-from ..cpuburst.base.paths import NodePaths
-from ..cpuburst.base.text import printable
-from ..cpuburst.core.state_format import FORMAT
+from ..cpuburst.reconcile.state_format import FORMAT
+from ..cpuburst.util.files import read_bytes, remove
+from ..cpuburst.util.paths import NodePaths
+from ..cpuburst.util.text import printable
 from .artefact import release_of
 
 # The text tells our flag from an operator's brake, even after an interrupted run.

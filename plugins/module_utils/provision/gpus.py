@@ -12,7 +12,7 @@ import os
 import re
 from pathlib import Path
 
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.paths import NodePaths
 
 _NVIDIA_SIGNS = (
     *(

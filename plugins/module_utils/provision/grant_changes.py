@@ -6,21 +6,20 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..cpuburst.base.errors import BadInput, CpuburstError
-from ..cpuburst.base.paths import NodePaths
-from ..cpuburst.base.text import printable
 from ..cpuburst.node.live_metadata import LiveMetadata, refreshed
 from ..cpuburst.node.observer import Observer
 from ..cpuburst.node.policy_store import PolicyStore
-from ..cpuburst.node.record import Record
 from ..cpuburst.node.settings import Settings, settings_or_defaults
-from ..cpuburst.policy.coverage import idle_rules
-from ..cpuburst.policy.decide import Decision, decide
+from ..cpuburst.policy.decide import Decision, decide, idle_rules
 from ..cpuburst.policy.parse import load_policy
 from ..cpuburst.policy.pods import Pod
 from ..cpuburst.policy.schema import Policy
-from ..cpuburst.status.render import lending_words, milliseconds
-from ..cpuburst.status.report import Report, decision_row
+from ..cpuburst.reconcile.record import Record
+from ..cpuburst.report.render import lending_words, milliseconds
+from ..cpuburst.report.status import Report, decision_row
+from ..cpuburst.util.errors import BadInput, CpuburstError
+from ..cpuburst.util.paths import NodePaths
+from ..cpuburst.util.text import printable
 
 _NO_POLICY = b'{"rules": []}'
 

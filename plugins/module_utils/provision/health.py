@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Callable, NamedTuple
 
-from ..cpuburst.base.text import printable
-from ..cpuburst.core.findings import FAILURES
 from ..cpuburst.policy.decide import GRANTED
-from ..cpuburst.policy.pod_filter import EVERY_POD, PodFilter
-from ..cpuburst.status.render import node_warnings
-from ..cpuburst.status.report import Report, filtered, other_release
+from ..cpuburst.policy.pods import EVERY_POD, PodFilter
+from ..cpuburst.reconcile.findings import FAILURES
+from ..cpuburst.report.render import node_warnings
+from ..cpuburst.report.status import Report, filtered, other_release
+from ..cpuburst.util.text import printable
 
 # What is at fault, by which two looks show whether it is still the same thing, and the sentence.
 Faults = Iterator[tuple[str, str]]

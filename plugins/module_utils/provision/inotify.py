@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.paths import NodePaths
 
 KEY = "fs.inotify.max_user_instances"
 KERNEL_DEFAULT = 128

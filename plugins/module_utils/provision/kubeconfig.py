@@ -8,9 +8,9 @@ import urllib.parse
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..cpuburst.base.errors import BadInput
-from ..cpuburst.base.paths import NodePaths
-from ..cpuburst.base.text import quoted
+from ..cpuburst.util.errors import BadInput
+from ..cpuburst.util.paths import NodePaths
+from ..cpuburst.util.text import quoted
 from . import plain_yaml
 from .files import CREDENTIAL_FILES
 

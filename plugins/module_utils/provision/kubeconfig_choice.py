@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..cpuburst.base.errors import BadInput
-from ..cpuburst.base.text import quoted
+from ..cpuburst.util.errors import BadInput
+from ..cpuburst.util.text import quoted
 
 AUTO = "auto"
 

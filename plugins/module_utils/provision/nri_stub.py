@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.paths import NodePaths
 from .files import Files, content_of
 
 if TYPE_CHECKING:
@@ -86,9 +86,9 @@ def _runtime_needs_stub(paths: NodePaths, settings: Settings) -> bool | None:
     """
     # Imported late: uninstall must also run on a Python that is too old for the helper.
     from ..containerd.binary import installed_version, version_of
-    from ..cpuburst.base.errors import CpuburstError
     from ..cpuburst.node.runtime.discovery import find_runtime
     from ..cpuburst.node.runtime.versions import nri_obstacle, registration_waits_for_stops
+    from ..cpuburst.util.errors import CpuburstError
 
     try:
         with find_runtime(paths, settings.runtime_endpoint) as cri:

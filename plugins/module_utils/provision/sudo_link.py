@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from ..cpuburst.base.files import list_dir, read_text
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.files import list_dir, read_text
+from ..cpuburst.util.paths import NodePaths
 from .files import Files
 
 LINK = "/usr/bin/cpuburst"

@@ -11,7 +11,7 @@ from typing import Callable
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..cpuburst.base.paths import NodePaths
+from ..cpuburst.util.paths import NodePaths
 from .files import UNIT_DIR, content_of
 
 SERVICE, PATH, TIMER, AGENT = "cpuburst.service", "cpuburst.path", "cpuburst.timer", "cpuburst-agent.service"

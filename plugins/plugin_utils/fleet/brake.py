@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import printable
+from ...module_utils.cpuburst.util.text import printable
 from .hosts import FleetReport, count, lines_by_reason, tally, why_no_answer
 
 _NOT_REACHED = ("unreachable", "no_sudo", "no_python", "error")

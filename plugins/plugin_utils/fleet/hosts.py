@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.base.text import printable
+from ...module_utils.cpuburst.util.text import printable
 
 # What each host's tasks registered, by host name.
 Findings = Mapping[str, Mapping[str, Any]]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import printable
+from ...module_utils.cpuburst.util.text import printable
 from .hosts import Findings, FleetReport, count, some_of, warning_lines
 
 # Losses first, so that they are never among the lines that are left out.

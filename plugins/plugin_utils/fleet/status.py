@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import table
-from ...module_utils.cpuburst.policy.pod_filter import EVERY_POD, PodFilter
-from ...module_utils.cpuburst.status.render import containers_table
+from ...module_utils.cpuburst.policy.pods import EVERY_POD, PodFilter
+from ...module_utils.cpuburst.report.render import containers_table
+from ...module_utils.cpuburst.util.text import table
 from ..policy_document import policy_hash
 from .hosts import Findings, FleetReport, count, some_of, tally, warning_lines, why_no_answer
 

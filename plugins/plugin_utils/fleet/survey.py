@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import table
+from ...module_utils.cpuburst.util.text import table
 from .hosts import Findings, FleetReport, tally, why_no_answer
 
 _HEADINGS = {

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import printable
-from ...module_utils.cpuburst.policy.pod_filter import PodFilter
-from ...module_utils.cpuburst.status.why import why_text
+from ...module_utils.cpuburst.policy.pods import PodFilter
+from ...module_utils.cpuburst.report.why import why_text
+from ...module_utils.cpuburst.util.text import printable
 from .hosts import FleetReport, count, lines_by_reason, why_no_answer
 
 

@@ -6,10 +6,10 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.base.files import MIB, decode_json, read_input
 from ...module_utils.cpuburst.policy.parse import parse_policy
 from ...module_utils.cpuburst.policy.schema import Terms
+from ...module_utils.cpuburst.util.errors import BadInput
+from ...module_utils.cpuburst.util.files import MIB, decode_json, read_input
 from ..fleet.hosts import count
 from .cluster import Cluster, offer, terms_of
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...action.containerd_nri import MIN_RESTART_TIMEOUT
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.node.runtime.discovery import socket_of
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
 from ...module_utils.cpuburst.policy.parse import load_policy
 from ...module_utils.cpuburst.policy.values import suggestion
+from ...module_utils.cpuburst.util.errors import BadInput
+from ...module_utils.cpuburst.util.text import quoted
 from ...module_utils.provision.kubeconfig_choice import kubeconfig_choice
 from ...module_utils.provision.units import PLAIN_PATH
 from ..nri_settings import nri_settings

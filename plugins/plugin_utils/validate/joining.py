@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, placed_items
 from ...module_utils.cpuburst.policy.parse import check_policy
+from ...module_utils.cpuburst.util.errors import BadInput
+from ...module_utils.cpuburst.util.text import quoted
 from ..policy_document import below_variable, policy_document, policy_text
 from .notes import Locate, Note, Source, placed
 from .team_files import read_team_file, team_paths

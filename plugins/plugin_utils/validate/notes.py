@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Union
 
-from ...module_utils.cpuburst.base.text import printable
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostic
+from ...module_utils.cpuburst.util.text import printable
 
 
 class Source(NamedTuple):

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ...module_utils.cpuburst.base.text import printable, table
-from ...module_utils.cpuburst.status.render import containers_table
+from ...module_utils.cpuburst.report.render import containers_table
+from ...module_utils.cpuburst.util.text import printable, table
 from ..fleet.hosts import count, some_of, tally
 from .notes import Source
 

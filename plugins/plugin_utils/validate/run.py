@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.policy.coverage import idle_rules
-from ...module_utils.cpuburst.policy.decide import Decision
+from ...module_utils.cpuburst.policy.decide import Decision, idle_rules
 from ...module_utils.cpuburst.policy.parse import load_policy
-from ...module_utils.cpuburst.status.report import decision_row
+from ...module_utils.cpuburst.report.status import decision_row
+from ...module_utils.cpuburst.util.errors import BadInput
 from ..fleet.hosts import FleetReport, some_of
 from ..pod_dump import read_pod_dump
 from ..policy_document import policy_hash

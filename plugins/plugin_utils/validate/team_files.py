@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.base.files import read_input
-from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
 from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES
 from ...module_utils.cpuburst.policy.values import suggestion
+from ...module_utils.cpuburst.util.errors import BadInput
+from ...module_utils.cpuburst.util.files import read_input
+from ...module_utils.cpuburst.util.text import quoted
 from ..yaml_text import yaml_document, yaml_errors
 from .notes import Children, Locate, Note, Source, placed, short_path, source_within
 

@@ -12,13 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.base.errors import BadInput
-from ...module_utils.cpuburst.base.text import quoted
 from ...module_utils.cpuburst.policy import values
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, below, placed_items
 from ...module_utils.cpuburst.policy.matching import NAMESPACE, Globs, parse_globs
 from ...module_utils.cpuburst.policy.schema import AnnotationScope, LendingPolicy
 from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, Quota
+from ...module_utils.cpuburst.util.errors import BadInput
+from ...module_utils.cpuburst.util.text import quoted
 
 _CAPS: dict[str, Callable[[object, str], Any]] = {
     "max_quota": values.parse_quota,

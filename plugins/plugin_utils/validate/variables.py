@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 from ansible.errors import AnsibleError
 
-from ...module_utils.cpuburst.base.errors import BadInput
+from ...module_utils.cpuburst.util.errors import BadInput
 from .notes import Children, Source, short_path, source_within
 
 try:

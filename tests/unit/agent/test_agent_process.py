@@ -10,9 +10,9 @@ from pathlib import Path
 
 import cpuburst
 import pytest
-from cpuburst.base.paths import NodePaths
 from cpuburst.node.heartbeat import agent_is_healthy
-from cpuburst.node.locks import take_lock
+from cpuburst.util.files import take_lock
+from cpuburst.util.paths import NodePaths
 from fakes.node import FakeNode
 from fakes.nri_runtime import PATIENCE_S, NriRuntime
 from fakes.rig import wait_until
@@ -28,7 +28,7 @@ def node():
 @pytest.fixture
 def agent(node):
     launcher = node.root / "cpuburst-launcher"
-    launcher.write_text("from cpuburst.cli.start import run\nrun()\n")
+    launcher.write_text("from cpuburst.cli import run\nrun()\n")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(str(node.root / "notify"))
         systemd.settimeout(PATIENCE_S)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cpuburst
 import pytest
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from cpuburst.node.heartbeat import agent_is_healthy
 
 UNIT = Path(__file__).parents[3] / "roles/burst/templates/cpuburst.service.j2"

@@ -9,7 +9,7 @@ import socket
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import nri_stub
 from cpuburst.agent.nri_connection import Connection
-from cpuburst.base.paths import NodePaths
+from cpuburst.util.paths import NodePaths
 from fakes.node import FakeNode
 from fakes.nri_runtime import PATIENCE_S, NriRuntime
 from fakes.nri_systemd import AgentService

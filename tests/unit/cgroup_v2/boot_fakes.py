@@ -3,7 +3,7 @@
 import subprocess
 
 from ansible_collections.cpuburst.node.plugins.module_utils.boot.system import BootRefusal, System
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 
 KEY = "systemd.unified_cgroup_hierarchy"
 MOUNTS = {

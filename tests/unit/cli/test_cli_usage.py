@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cpuburst
 import pytest
-from cpuburst.advice import sampler
-from cpuburst.advice.duration import parse_duration
-from cpuburst.cli import main as cli
+from cpuburst import cli
+from cpuburst.advise import sampler
+from cpuburst.advise.duration import parse_duration
 from fakes.node import FakeNode
 
 
@@ -101,8 +101,8 @@ def test_durations(text, seconds):
 
 
 def test_the_frequent_apply_does_not_load_the_advice():
-    code = "import sys, cpuburst.cli.commands; print(*sys.modules)"
+    code = "import sys, cpuburst.commands; print(*sys.modules)"
     environment = {**os.environ, "PYTHONPATH": str(Path(cpuburst.__file__).parents[1])}
     loaded = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).split()
-    assert "cpuburst.cli.commands" in loaded
-    assert "cpuburst.advice" not in loaded
+    assert "cpuburst.commands" in loaded
+    assert "cpuburst.advise" not in loaded

@@ -3,7 +3,7 @@
 import socket
 
 import pytest
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 
 
 @pytest.fixture

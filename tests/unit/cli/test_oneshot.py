@@ -4,8 +4,8 @@ import json
 import os
 
 import pytest
-from cpuburst.cli.main import main
-from cpuburst.engine import passes
+from cpuburst.cli import main
+from cpuburst.reconcile import passes
 
 
 def set_mode(rig, mode):

@@ -13,9 +13,9 @@ from ansible_collections.cpuburst.node.plugins.module_utils.containerd import (
     unit,
 )
 from ansible_collections.cpuburst.node.plugins.module_utils.containerd.messages import mask, unmask
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import RuntimeUnavailable
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.platforms import GENERIC
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.runtime.cri import RuntimeVersion
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import RuntimeUnavailable
 from ansible_collections.cpuburst.node.plugins.plugin_utils.containerd import converging, settings, sources
 from ansible_collections.cpuburst.node.plugins.plugin_utils.containerd.node import Node
 

@@ -19,7 +19,7 @@ class AgentService:
         self._notes.setblocking(False)
         self._store = {}
         self.helper = root / "cpuburst-launcher"
-        self.helper.write_text("from cpuburst.cli.start import run\nrun()\n")
+        self.helper.write_text("from cpuburst.cli import run\nrun()\n")
         self.process = None
 
     def stored(self):

@@ -9,19 +9,19 @@ import time
 from unittest import mock
 
 from cpuburst.agent.service import Agent
-from cpuburst.base.paths import NodePaths
-from cpuburst.core.events import Release
-from cpuburst.engine import passes, reconciler, undo, wording
-from cpuburst.engine.inputs import from_nri
-from cpuburst.node import policy_store, record
+from cpuburst.node import policy_store
 from cpuburst.node.cgroup import polling
 from cpuburst.node.cgroup.controller import CpuController
-from cpuburst.node.locks import take_lock
 from cpuburst.node.observer import Observer
 from cpuburst.node.runtime import nri
 from cpuburst.node.settings import load_settings
 from cpuburst.policy.pods import Pod
-from cpuburst.status.report import node_report
+from cpuburst.reconcile import passes, reconciler, record, undo, wording
+from cpuburst.reconcile.events import Release
+from cpuburst.reconcile.inputs import from_nri
+from cpuburst.report.status import node_report
+from cpuburst.util.files import take_lock
+from cpuburst.util.paths import NodePaths
 
 from .node import FakeNode
 

@@ -8,7 +8,7 @@ import subprocess
 import zipfile
 
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import files
 from ansible_collections.cpuburst.node.plugins.modules import burst_install, burst_uninstall
 

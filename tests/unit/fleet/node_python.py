@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from install_fakes import Systemd
 
 

@@ -5,11 +5,11 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.advice import sampler
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.advise import sampler
 from ansible_collections.cpuburst.node.plugins.modules import advise_sample
 from cpuburst import VERSION
-from cpuburst.base.paths import NodePaths
-from cpuburst.node.locks import take_lock
+from cpuburst.util.files import take_lock
+from cpuburst.util.paths import NodePaths
 
 
 @pytest.mark.parametrize(("status", "warns"), [(None, False), ({"version": VERSION}, False), ({}, True)])

@@ -33,13 +33,12 @@ def test_the_artefact_runs_by_itself(built, tmp_path):
 
 def test_a_command_that_is_under_way_outlives_the_replacement_of_its_file(built, tmp_path):
     command, sources = tmp_path / "cpuburst", tmp_path / "sources"
-    (sources / "cli").mkdir(parents=True)
-    (sources / "cli/start.py").write_text(
+    sources.mkdir()
+    (sources / "cli.py").write_text(
         "def run():\n    print(flush=True)\n    input()\n    import cpuburst.late\n"
     )
     (sources / "late.py").write_text("print('loaded')\n")
-    for package in (sources, sources / "cli"):
-        (package / "__init__.py").touch()
+    (sources / "__init__.py").touch()
     command.write_bytes(artefact.build(artefact.pack_sources(str(sources))))
     command.chmod(0o755)
     with subprocess.Popen([command], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:

@@ -6,10 +6,10 @@ import json
 import sys
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.modules import burst_brake
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.brake import brake
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from install_fakes import Machine
 from test_fleet_playbooks import fleet  # noqa: F401
 

@@ -7,7 +7,7 @@ import os
 import re
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.health import lasting_health
 from ansible_collections.cpuburst.node.plugins.modules import burst_status
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import why_no_answer
@@ -15,10 +15,10 @@ from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.rollout import
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.cluster import hosts_by_node_name
 from cpuburst import VERSION
-from cpuburst.cli.main import main
-from cpuburst.engine.wording import SENTENCES
-from cpuburst.policy.pod_filter import PodFilter
-from cpuburst.status import report
+from cpuburst.cli import main
+from cpuburst.policy.pods import PodFilter
+from cpuburst.reconcile.wording import SENTENCES
+from cpuburst.report import status as report
 from install_fakes import PATH, SERVICE, TIMER, Machine
 
 POLICY = '{"rules": [{"match": "all"}]}'

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import checked_policy, policy_hash
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.joining import PARTS, join
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.notes import Source

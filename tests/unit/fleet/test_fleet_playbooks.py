@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base import paths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util import paths
 from ansible_collections.cpuburst.node.plugins.modules import burst_facts, burst_install
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.missing_hosts import missing_hosts
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import policy_hash
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from fakes.node import FakeNode
 from fakes.nri_runtime import NriRuntime
 from install_fakes import AGENT, Machine

@@ -10,7 +10,7 @@ from pathlib import Path
 import cpuburst
 import pytest
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import artefact
-from cpuburst.core import state_format
+from cpuburst.reconcile import state_format
 from fakes.node import FakeNode
 from install_fakes import AGENT, SERVICE, Interrupted, Machine
 

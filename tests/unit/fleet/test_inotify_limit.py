@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.inotify import set_live_limit
 
 

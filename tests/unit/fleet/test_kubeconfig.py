@@ -2,7 +2,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import plain_yaml
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.kubeconfig import read_kubeconfig
 from hypothesis import given, settings

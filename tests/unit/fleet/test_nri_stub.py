@@ -4,8 +4,8 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.node.settings import Settings
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.module_utils.provision import files, nri_stub
 
 FOLDER, STUB = "/opt/nri/plugins", "opt/nri/plugins/90-cpuburst"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.pod_dump import read_pod_dump
 from hypothesis import given
 from hypothesis import strategies as st

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base import errors
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util import errors
 from ansible_collections.cpuburst.node.plugins.plugin_utils.policy_document import checked_policy
 
 AS_MAP = {"rules": [{"match": {"pods": "a"}, "burst": "50%"}, {"match": {"pods": "b"}, "burst": "50%"}]}

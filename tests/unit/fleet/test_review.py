@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.render import as_markdown
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.run import validate
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.variables import Variables

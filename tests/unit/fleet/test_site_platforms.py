@@ -3,12 +3,12 @@
 import json
 
 import pytest
-from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.base.errors import BadInput
+from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.module_utils.provision.kubeconfig_choice import (
     kubeconfig_choice,
 )
 from ansible_collections.cpuburst.node.plugins.modules import burst_install, burst_status
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from fakes.platforms import DEFAULTS, node_of
 from install_fakes import AGENT, PATH, Machine
 from test_fleet_playbooks import POLICY, fleet  # noqa: F401

@@ -4,13 +4,13 @@ import json
 
 import pytest
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.why import why as fleet_why
-from cpuburst.base.errors import BadInput, CpuburstError
-from cpuburst.cli.main import main
-from cpuburst.engine import undo
+from cpuburst.cli import main
 from cpuburst.lending.accounts import REFUSALS
 from cpuburst.policy.decide import GRANTED, REASONS
-from cpuburst.status.causes import CAUSES
-from cpuburst.status.why import parse_pod, why, why_text
+from cpuburst.reconcile import undo
+from cpuburst.report.causes import CAUSES
+from cpuburst.report.why import parse_pod, why, why_text
+from cpuburst.util.errors import BadInput, CpuburstError
 from test_fleet_playbooks import fleet  # noqa: F401
 
 WEB = parse_pod("default/web", "POD")

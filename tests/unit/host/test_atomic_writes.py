@@ -5,7 +5,7 @@ import signal
 import threading
 
 import pytest
-from cpuburst.base import files
+from cpuburst.util import files
 
 WRITERS = {
     "file": (lambda path, text: files.write_atomically(str(path), text.encode()), lambda p: p.read_text()),

@@ -1,11 +1,11 @@
 import json
 
 import pytest
-from cpuburst.base.files import write_atomically
-from cpuburst.base.paths import NodePaths
-from cpuburst.node.kubelet import checkpoint
+from cpuburst.node.kubelet import state_files
 from cpuburst.node.observer import Observer
 from cpuburst.node.settings import Settings
+from cpuburst.util.files import write_atomically
+from cpuburst.util.paths import NodePaths
 
 STATIC = {
     "policyName": "static",
@@ -52,8 +52,8 @@ def test_an_empty_pool_is_not_a_missing_manager(observer):
 
 
 def test_the_file_is_read_only_when_kubelet_has_replaced_it(observer, monkeypatch):
-    reads, read_text = [], checkpoint.read_text
-    monkeypatch.setattr(checkpoint, "read_text", lambda path: reads.append(path) or read_text(path))
+    reads, read_text = [], state_files.read_text
+    monkeypatch.setattr(state_files, "read_text", lambda path: reads.append(path) or read_text(path))
     for cpus, shared in (("0-1", {0, 1}), ("0", {0})):
         save(observer, {"policyName": "static", "defaultCpuSet": cpus})
         assert [observer.cpu_manager_file.read().shared for _ in range(3)] == [shared] * 3

@@ -2,12 +2,12 @@ import base64
 import json
 
 import pytest
-from cpuburst.base.errors import BadInput
-from cpuburst.base.files import read_input, write_atomically
-from cpuburst.base.paths import NodePaths
 from cpuburst.node.host.cpu import CpuTimes, read_cpu_times
-from cpuburst.node.kubelet.allocation import Allocation, AllocationFile
+from cpuburst.node.kubelet.state_files import Allocation, AllocationFile
 from cpuburst.node.settings import Settings, load_settings, settings_or_defaults
+from cpuburst.util.errors import BadInput
+from cpuburst.util.files import read_input, write_atomically
+from cpuburst.util.paths import NodePaths
 from fakes.protos import _messages
 
 

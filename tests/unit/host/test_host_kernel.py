@@ -2,8 +2,8 @@ import csv
 from pathlib import Path
 
 import pytest
-from cpuburst.base.paths import NodePaths
 from cpuburst.node.host.kernel import describe_kernel, read_kernel
+from cpuburst.util.paths import NodePaths
 
 ROWS = list(csv.DictReader(Path(__file__).with_name("kernels.tsv").read_text().splitlines(), delimiter="\t"))
 

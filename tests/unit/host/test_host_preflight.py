@@ -5,10 +5,10 @@ import socket
 import subprocess
 
 import pytest
-from cpuburst.base.paths import NodePaths
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from cpuburst.node.kubelet.config import Kubelet, find_kubelet
-from cpuburst.status.verdict import judge
+from cpuburst.report.verdict import judge
+from cpuburst.util.paths import NodePaths
 from fakes.cri_server import CriServer, FakePod
 from fakes.node import FakeNode
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from cpuburst.base.paths import NodePaths
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from cpuburst.node.kubelet.config import find_kubelet
+from cpuburst.util.paths import NodePaths
 from fakes.platforms import DEFAULTS, VARIANTS, k3s, node_of
 
 EVERY = DEFAULTS | VARIANTS

@@ -9,7 +9,7 @@ import pytest
 from cpuburst.lending.driver import Lender
 from cpuburst.lending.ledger import read_accounts
 from cpuburst.node.cgroup.polling import PollingController
-from cpuburst.node.locks import take_lock
+from cpuburst.util.files import take_lock
 
 RULE = {"max_quota": "300%"}
 BASE, MOST = [40_000, 40_000], [119_999, 119_999]

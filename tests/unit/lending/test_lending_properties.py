@@ -5,8 +5,6 @@ import math
 from types import SimpleNamespace
 
 import pytest
-from cpuburst.core.observation import Bandwidth
-from cpuburst.core.state import Grant, PodState, State
 from cpuburst.lending import accounts, top_ups
 from cpuburst.lending.model import (
     Borrower,
@@ -23,6 +21,8 @@ from cpuburst.lending.model import (
 )
 from cpuburst.lending.step import decide_loans, step
 from cpuburst.policy.values import PRIORITIES
+from cpuburst.reconcile.model import Grant, PodState, State
+from cpuburst.reconcile.observation import Bandwidth
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from cpuburst.engine import undo
-from cpuburst.status.render import node_text
+from cpuburst.reconcile import undo
+from cpuburst.report.render import node_text
 
 RULE = {"max_quota": "300%"}
 

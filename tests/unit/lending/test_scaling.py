@@ -4,7 +4,7 @@ import contextlib
 import random
 
 import pytest
-from cpuburst.base.errors import RuntimeUnavailable
+from cpuburst.util.errors import RuntimeUnavailable
 
 BASE, MOST = [40_000, 40_000], [119_999, 119_999]
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 import yaml
 from cpuburst import VERSION
-from cpuburst.engine import undo
-from cpuburst.status import metrics, report
-from cpuburst.status.causes import CAUSES
+from cpuburst.reconcile import undo
+from cpuburst.report import metrics
+from cpuburst.report import status as report
+from cpuburst.report.causes import CAUSES
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"

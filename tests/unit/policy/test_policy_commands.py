@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from policy_samples import container, manifest, one_rule
 
 

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from cpuburst.base.errors import BadInput
-from cpuburst.base.units import millicores
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 from cpuburst.policy.pod_dump import parse_pods
+from cpuburst.util.errors import BadInput
+from cpuburst.util.units import millicores
 from hypothesis import given
 from hypothesis import strategies as st
 from policy_samples import JSON_VALUES, container, manifest, one_rule, places, replaced, seeded

@@ -1,8 +1,8 @@
 import pytest
-from cpuburst.base.errors import BadInput
 from cpuburst.policy.parse import parse_policy
 from cpuburst.policy.pods import Container
 from cpuburst.policy.values import parse_quota
+from cpuburst.util.errors import BadInput
 from hypothesis import given
 from hypothesis import strategies as st
 from policy_samples import decision, one_rule, seeded

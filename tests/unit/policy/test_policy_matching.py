@@ -1,6 +1,5 @@
 import pytest
-from cpuburst.policy.coverage import IdleRule, idle_rules
-from cpuburst.policy.decide import decide
+from cpuburst.policy.decide import IdleRule, decide, idle_rules
 from cpuburst.policy.parse import parse_policy
 from cpuburst.policy.pods import Container
 from policy_samples import decision, one_rule, pod

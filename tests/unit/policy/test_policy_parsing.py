@@ -2,10 +2,10 @@ import json
 from pathlib import Path
 
 import pytest
-from cpuburst.base.errors import BadInput
 from cpuburst.policy.decide import decide
 from cpuburst.policy.parse import load_policy, parse_policy
 from cpuburst.policy.pods import Container
+from cpuburst.util.errors import BadInput
 from hypothesis import given
 from hypothesis import strategies as st
 from policy_samples import JSON_VALUES, decision, one_rule, places, pod, replaced, seeded

@@ -4,7 +4,7 @@ import os
 import time
 
 import pytest
-from cpuburst.cli.main import main
+from cpuburst.cli import main
 
 BASE, RAISED = [40_000, 40_000], [119_999, 119_999]
 

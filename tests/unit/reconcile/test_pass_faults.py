@@ -5,8 +5,8 @@ import itertools
 import logging
 
 import pytest
-from cpuburst.base.errors import BadInput, LockBusy, RuntimeUnavailable
-from cpuburst.cli import main as cli
+from cpuburst import cli
+from cpuburst.util.errors import BadInput, LockBusy, RuntimeUnavailable
 from fakes.rig import Killed, Rig
 
 

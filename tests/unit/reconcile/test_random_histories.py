@@ -4,7 +4,7 @@ import contextlib
 import random
 
 import pytest
-from cpuburst.base.errors import CpuburstError
+from cpuburst.util.errors import CpuburstError
 
 # Each rule with the share of its limit that containers a and b get.
 POLICIES = [

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cpuburst.core import state_format
-from cpuburst.core.state import Claim, Grant, Phase, PodState, State
-from cpuburst.core.state_format import decode_state, encode_state
-from cpuburst.engine.inputs import ask_runtime
+from cpuburst.reconcile import state_format
+from cpuburst.reconcile.inputs import ask_runtime
+from cpuburst.reconcile.model import Grant, Owned, Phase, PodState, State
+from cpuburst.reconcile.state_format import decode_state, encode_state
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -85,7 +85,7 @@ def test_every_format_has_its_migration():
 @pytest.mark.parametrize("uid", ["plain", 'a":{\n}},', "ü\u2028", '"version":9'])
 def test_any_state_comes_back_as_it_was(uid):
     grant = Grant("app", ("a/b",), 40_000, 100_000, 12.5, 3, 300, 60.0)
-    claim = Claim("app", 7, (1, 2), 3, (5,), 9)
+    claim = Owned("app", 7, (1, 2), 3, (5,), 9)
     pod = PodState(
         uid, {"1f": grant}, {"a/b": claim}, "a", True, 4, ("app",), {"1f": 2}, "x", Phase.SETTLING, 1.5
     )
@@ -93,7 +93,7 @@ def test_any_state_comes_back_as_it_was(uid):
     assert decode_state(encode_state(state)) == state
 
 
-@pytest.mark.parametrize("kind", [State, PodState, Grant, Claim])
+@pytest.mark.parametrize("kind", [State, PodState, Grant, Owned])
 def test_a_record_from_before_or_after_a_field_was_added_opens(rig, kind):
     rig.set_policy({})
     pod = rig.add_pod("web")

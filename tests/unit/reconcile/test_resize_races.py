@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from cpuburst.engine import passes
+from cpuburst.reconcile import passes
 from fakes.cri_server import EXITED
 
 RESIZES = [{"a": 200}, {"a": 1000}, {"a": 100, "b": 700}, {"a": 300, "b": 50}]
@@ -224,7 +224,9 @@ def test_disable_during_a_passes_look_wins(rig):
 def test_a_writer_that_signals_overtook_corrects_itself(rig):
     rig.set_policy({})
     pod = rig.add_pod("web")
-    rig.once_before_write(pod.cgroup, lambda: rig.process().signals.announce(pod.uid, pod["app"].id, 10_000))
+    rig.once_before_write(
+        pod.cgroup, lambda: rig.process().resize_hints.announce(pod.uid, pod["app"].id, 10_000)
+    )
     rig.apply()
     assert rig.bursts(pod) == [10_000, 10_000]
     rig.now += 30

@@ -1,9 +1,9 @@
 """Neither a slow runtime nor one tenant stalls the passes."""
 
 import pytest
-from cpuburst.base.errors import RuntimeUnavailable
 from cpuburst.node.runtime import protobuf
 from cpuburst.node.runtime.cri import Cri
+from cpuburst.util.errors import RuntimeUnavailable
 
 
 @pytest.fixture

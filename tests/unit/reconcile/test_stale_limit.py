@@ -1,7 +1,7 @@
 """Limits that cannot be trusted: CRI-O forgets resizes at a restart, and kubelet can change its file."""
 
 import pytest
-from cpuburst.core.state import Phase
+from cpuburst.reconcile.model import Phase
 
 
 def resized_and_forgotten(rig, before, after):

@@ -4,11 +4,11 @@ import json
 import os
 
 import pytest
-from cpuburst.core.events import Lend
-from cpuburst.engine.inputs import from_nri
-from cpuburst.node.locks import take_lock
 from cpuburst.node.runtime import nri
 from cpuburst.policy.pods import Pod
+from cpuburst.reconcile.events import Lend
+from cpuburst.reconcile.inputs import from_nri
+from cpuburst.util.files import take_lock
 
 ALLOCATED, OLDER = "var/lib/kubelet/allocated_pods_state", "var/lib/kubelet/pod_status_manager_state"
 

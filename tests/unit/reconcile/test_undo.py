@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from cpuburst.base.errors import CpuburstError
-from cpuburst.engine import undo
+from cpuburst.reconcile import undo
+from cpuburst.util.errors import CpuburstError
 
 
 @pytest.fixture

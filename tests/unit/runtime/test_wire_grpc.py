@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-from cpuburst.base.errors import CallRefused, RuntimeUnavailable, WireError
 from cpuburst.node.runtime import grpc as our_grpc
 from cpuburst.node.runtime.cri import Cri, Limit
 from cpuburst.node.runtime.grpc import GrpcConnection
 from cpuburst.node.runtime.protobuf import encode
+from cpuburst.util.errors import CallRefused, RuntimeUnavailable, WireError
 from fakes.cri_server import EXITED, CriServer, FakeContainer, FakePod
 from hypothesis import given
 from hypothesis import strategies as st

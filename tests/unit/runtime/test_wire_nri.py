@@ -1,10 +1,10 @@
 import struct
 
 import pytest
-from cpuburst.base.errors import WireError
 from cpuburst.node.runtime.nri import POST_UPDATE, START, STOP, UPDATE, NriSession
 from cpuburst.node.runtime.ttrpc import MAX_MESSAGE, Decoder, Packet, encode_packet
 from cpuburst.node.runtime.versions import nri_obstacle
+from cpuburst.util.errors import WireError
 from fakes.protos import nri, ttrpc
 from hypothesis import given
 from hypothesis import strategies as st

@@ -1,6 +1,6 @@
 import pytest
-from cpuburst.base.errors import WireError
 from cpuburst.node.runtime.protobuf import Message, encode
+from cpuburst.util.errors import WireError
 from fakes.protos import cri, ttrpc
 from google.protobuf import struct_pb2, wrappers_pb2
 from google.protobuf.message import DecodeError

@@ -11,15 +11,15 @@ import time
 import urllib.parse
 from typing import Any, Callable
 
-from ..base.errors import CpuburstError
-from ..base.files import MIB
-from ..base.paths import NodePaths
-from ..base.text import quoted
 from ..node.api_server import Refusal, own_node_name, read_json, request
 from ..node.live_metadata import LiveMetadata, Metadata
 from ..node.settings import Settings
 from ..policy.annotations import MAX_ANNOTATION_LENGTH
 from ..policy.pods import ANNOTATION_PREFIXES
+from ..util.errors import CpuburstError
+from ..util.files import MIB
+from ..util.paths import NodePaths
+from ..util.text import quoted
 
 log = logging.getLogger("cpuburst")
 

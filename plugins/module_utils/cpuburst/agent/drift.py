@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from typing import Callable
 
-from ..core.events import Check
-from ..core.state import Claim, Phase, PodState, State
-from ..core.targets import base_quota, is_our_burst
-from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
 from ..node.cgroup.polling import PollingController
 from ..node.host.kernel import read_kernel
+from ..reconcile.events import Check
+from ..reconcile.model import Owned, Phase, PodState, State
+from ..reconcile.reconciler import BRIEF_WAIT_S, Reconciler
+from ..reconcile.targets import base_quota, is_our_burst
 from .schedule import Every
 
 log = logging.getLogger("cpuburst")
@@ -64,7 +64,7 @@ class DriftWatch:
         for uid, pod in state.pods.items():
             if pod.phase is Phase.SETTLING and not pod.is_resizing(now):
                 drifted[uid] = {}
-            for cgroup, claim in pod.claims.items():
+            for cgroup, owned in pod.claims.items():
                 try:
                     live = self._reader.bandwidth(cgroup)
                 except OSError:
@@ -74,9 +74,9 @@ class DriftWatch:
                     continue
                 self._quotas[cgroup] = base = base_quota(pod, cgroup, live)
                 resized |= before.get(cgroup, base) != base
-                if live.burst_us is not None and self._needs_repair(cgroup, claim, live.burst_us, now):
+                if live.burst_us is not None and self._needs_repair(cgroup, owned, live.burst_us, now):
                     drifted.setdefault(uid, {})[cgroup] = live.burst_us
-                elif claim.quotas and live.quota_us not in claim.quotas:
+                elif owned.quotas and live.quota_us not in owned.quotas:
                     drifted.setdefault(uid, {})
         # The runtime reports a new limit a moment after the cgroup has it.
         if resized or self._ask_again:
@@ -88,15 +88,15 @@ class DriftWatch:
         elif not (resized or self._overwrites or any(pod.is_resizing(now) for pod in state.pods.values())):
             self._calm = state
 
-    def _needs_repair(self, cgroup: str, claim: Claim, burst: int, now: float) -> bool:
-        if not claim.bursts or burst == claim.bursts[-1]:
+    def _needs_repair(self, cgroup: str, owned: Owned, burst: int, now: float) -> bool:
+        if not owned.bursts or burst == owned.bursts[-1]:
             return False
-        if cgroup not in self._contested or self._is_reset(claim, burst):
+        if cgroup not in self._contested or self._is_reset(owned, burst):
             return True
         return now - self._overwrites[cgroup][-1] >= _CONTESTED_REPAIR_EVERY_S
 
-    def _is_reset(self, claim: Claim, burst: int) -> bool:
-        return is_our_burst(burst, claim.bursts) if burst else self._may_reset
+    def _is_reset(self, owned: Owned, burst: int) -> bool:
+        return is_our_burst(burst, owned.bursts) if burst else self._may_reset
 
     def _repair(self, state: State, drifted: dict[str, dict[str, int]], now: float) -> None:
         outcome = self._reconciler.handle(Check(drifted, may_raise=True), BRIEF_WAIT_S)

@@ -14,17 +14,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Callable
 
-from ..base.errors import BadInput, CpuburstError
-from ..base.fingerprint import fingerprint
-from ..core.events import Check
-from ..core.resize import is_reallocated, may_await_container
-from ..core.state import State
-from ..engine.inputs import from_nri
-from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
 from ..lending.driver import Lender
 from ..node.cgroup.polling import PollingController
 from ..node.heartbeat import configuration
 from ..node.runtime import nri
+from ..reconcile.events import Check
+from ..reconcile.inputs import from_nri
+from ..reconcile.model import State
+from ..reconcile.reconciler import BRIEF_WAIT_S, Reconciler
+from ..reconcile.resize import is_reallocated, may_await_container
+from ..util.errors import BadInput, CpuburstError
+from ..util.files import fingerprint
 from .drift import DriftWatch
 from .pass_runner import PassRunner
 from .schedule import Every

@@ -12,8 +12,8 @@ import socket
 import time
 from typing import Callable
 
-from ..base.errors import WireError
 from ..node.runtime.nri import Event, NriSession
+from ..util.errors import WireError
 from . import systemd
 
 _PEEK_BYTES = 1 << 16

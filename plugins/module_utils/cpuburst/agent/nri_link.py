@@ -14,15 +14,14 @@ import threading
 import time
 from typing import Callable
 
-from ..base.errors import CpuburstError, WireError
-from ..base.files import list_dir, read_text
-from ..base.fingerprint import changed_within
-from ..base.paths import NodePaths
 from ..node.runtime.cri import Cri
+from ..node.runtime.discovery import listener_pid
 from ..node.runtime.nri import Event
-from ..node.runtime.sockets import listener_pid
 from ..node.runtime.versions import nri_obstacle, registration_waits_for_stops
 from ..node.settings import Settings
+from ..util.errors import CpuburstError, WireError
+from ..util.files import changed_within, list_dir, read_text
+from ..util.paths import NodePaths
 from .nri_connection import Connection
 from .nri_pacing import HELD_AFTER_S, Pacing, slow_stopper
 

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import Callable
 
-from ..base.files import write_link
 from ..node.runtime.cri import EXITED, ListedContainer
+from ..util.files import write_link
 
 # A registration that takes longer is taken to have held up the node.
 HELD_AFTER_S = 5.0

@@ -7,9 +7,9 @@ import math
 from functools import partial
 from typing import Any, Callable
 
-from ..base.errors import CpuburstError
-from ..engine import passes
-from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
+from ..reconcile import passes
+from ..reconcile.reconciler import BRIEF_WAIT_S, Reconciler
+from ..util.errors import CpuburstError
 
 log = logging.getLogger("cpuburst")
 
@@ -71,7 +71,7 @@ class PassRunner:
         self._metrics_at = now + _METRICS_EVERY_S
 
         def export() -> Exception | None:
-            from ..status.metrics import export_metrics  # Most nodes need not hold it in memory.
+            from ..report.metrics import export_metrics  # Most nodes need not hold it in memory.
 
             try:
                 export_metrics(onlooker, succeeded=bool(result and not result.is_unfinished))

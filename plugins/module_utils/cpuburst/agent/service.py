@@ -15,13 +15,11 @@ import threading
 from typing import TYPE_CHECKING, Callable
 
 from .. import VERSION
-from ..base.errors import CpuburstError, LockBusy
-from ..base.files import write_atomically
-from ..base.fingerprint import fingerprint
-from ..core.events import Release
-from ..engine.reconciler import Reconciler
 from ..node.heartbeat import beat
-from ..node.locks import take_lock
+from ..reconcile.events import Release
+from ..reconcile.reconciler import Reconciler
+from ..util.errors import CpuburstError, LockBusy
+from ..util.files import fingerprint, take_lock, write_atomically
 from .loop import Loop, Work
 from .nri_link import NriLink
 from .schedule import Every

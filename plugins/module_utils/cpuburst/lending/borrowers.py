@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..base.units import MIN_QUOTA_US, holds_limit
-from ..core.observation import Bandwidth
-from ..core.state import Grant, PodState, State
-from ..core.targets import base_quota
 from ..policy.schema import Policy
 from ..policy.values import Burst
+from ..reconcile.model import Grant, PodState, State
+from ..reconcile.observation import Bandwidth
+from ..reconcile.targets import base_quota
+from ..util.units import MIN_QUOTA_US, holds_limit
 from .accounts import (
     Account,
     AccountKey,

@@ -6,15 +6,15 @@ import logging
 import math
 from collections.abc import Container, Mapping
 
-from ..core.events import Lend
-from ..core.findings import Finding
-from ..core.state import State
-from ..engine.reconciler import BRIEF_WAIT_S, Reconciler
-from ..engine.wording import sentence
 from ..node.cgroup.polling import PollingController
 from ..node.host.cpu import CpuTimes, read_cpu_times
 from ..node.observer import Observer
 from ..policy.schema import Policy
+from ..reconcile.events import Lend
+from ..reconcile.findings import Finding
+from ..reconcile.model import State
+from ..reconcile.reconciler import BRIEF_WAIT_S, Reconciler
+from ..reconcile.wording import sentence
 from .accounts import Ledger, without_loan
 from .borrowers import cgroups_to_inspect, follow
 from .ledger import read_ledger, write_ledger

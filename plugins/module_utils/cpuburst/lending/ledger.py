@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import json
 
-from ..base.files import read_bytes, write_atomically
-from ..base.paths import NodePaths
-from ..core.typed_json import DAMAGE, encode, reader
-from ..node.locks import is_locked
+from ..util.files import is_locked, read_bytes, write_atomically
+from ..util.paths import NodePaths
+from ..util.typed_json import DAMAGE, encode, reader
 from .accounts import Account, AccountKey, Ledger, without_loan
 
 

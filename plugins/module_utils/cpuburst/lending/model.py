@@ -9,9 +9,9 @@ import math
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from ..core.observation import Bandwidth
-from ..core.state import Grant, State
 from ..policy.schema import Policy
+from ..reconcile.model import Grant, State
+from ..reconcile.observation import Bandwidth
 from .accounts import Account, AccountKey, Ledger
 
 # A loan outlasts the gaps in a train of spikes.

@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..core.findings import Finding
-from ..core.state import State
 from ..policy.values import PRIORITIES
+from ..reconcile.findings import Finding
+from ..reconcile.model import State
 from .accounts import Ledger, with_loan
 from .borrowers import borrowed, charge, follow, inspect, is_at_rest, observe_demand, why_ineligible
 from .model import (

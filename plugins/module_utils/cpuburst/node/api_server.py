@@ -12,10 +12,10 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
-from ..base.errors import CpuburstError
-from ..base.files import MIB, read_text
-from ..base.paths import NodePaths
-from ..base.text import quoted
+from ..util.errors import CpuburstError
+from ..util.files import MIB, read_text
+from ..util.paths import NodePaths
+from ..util.text import quoted
 from .settings import Settings
 
 _MAX_ANSWER = 64 * MIB

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import os
 
-from ..base.files import read_text, remove, write_atomically
-from ..base.fingerprint import changed_within, fingerprint
-from ..base.paths import NodePaths
-from .locks import is_locked
+from ..util.files import changed_within, fingerprint, is_locked, read_text, remove, write_atomically
+from ..util.paths import NodePaths
 
 _FRESH_FOR_S = 5
 

@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Mapping
 from typing import Callable, NamedTuple
 
-from ..base.errors import RuntimeUnavailable
-from ..base.units import holds_limit
-from ..core.observation import Allocation
-from ..core.resize import allocated_us
-from ..core.state import State
 from ..policy.pods import Pod
+from ..reconcile.model import State
+from ..reconcile.observation import Allocation
+from ..reconcile.resize import allocated_us
+from ..util.errors import RuntimeUnavailable
+from ..util.units import holds_limit
 from .cgroup.controller import CpuController
 from .cgroup.layout import Layout
 from .cgroup.locate import locate

@@ -6,8 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import TypedDict
 
-from ..base.files import read_bytes, write_atomically
 from ..policy.pods import Pod
+from ..util.files import read_bytes, write_atomically
 
 FORMAT = 1
 

@@ -8,21 +8,17 @@ import time
 from collections.abc import Iterable
 from typing import Callable
 
-from ..base.errors import RuntimeUnavailable
-from ..base.files import read_text
-from ..base.fingerprint import changed_within
-from ..base.paths import NodePaths
-from ..core.observation import Bandwidth, BlindSpot
-from ..core.state import State
 from ..policy.pods import Pod
+from ..reconcile.model import State
+from ..reconcile.observation import Bandwidth, BlindSpot
+from ..util.errors import RuntimeUnavailable
+from ..util.files import changed_within, is_locked, read_text
+from ..util.paths import NodePaths
 from .cgroup.controller import CpuController, find_controller
 from .cgroup.layout import Layout
 from .cgroup.locate import locate
-from .kubelet.allocation import ACTUATED, AllocationFile
-from .kubelet.cpu_manager import CpuManagerFile
-from .kubelet.resize_gate import ResizeGate
+from .kubelet.state_files import ACTUATED, AllocationFile, CpuManagerFile, ResizeGate
 from .listing import Listing, list_pods
-from .locks import is_locked
 from .runtime import nri
 from .runtime.cri import Cri, Sandbox
 from .runtime.discovery import find_runtime, socket_of

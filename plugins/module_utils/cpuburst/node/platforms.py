@@ -9,7 +9,7 @@ import os
 import re
 from typing import NamedTuple
 
-from ..base.paths import NodePaths
+from ..util.paths import NodePaths
 from .host.process import Process, processes_named
 
 CONTAINERD_SOCKET = "/run/containerd/containerd.sock"

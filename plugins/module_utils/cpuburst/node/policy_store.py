@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ..base.errors import BadInput
-from ..base.files import read_bytes, read_input, write_atomically
-from ..base.paths import NodePaths
 from ..policy.parse import MAX_POLICY_BYTES, load_policy
 from ..policy.schema import PolicyInForce
+from ..util.errors import BadInput
+from ..util.files import read_bytes, read_input, write_atomically
+from ..util.paths import NodePaths
 
 
 class PolicyStore:

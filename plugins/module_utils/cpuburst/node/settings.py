@@ -6,9 +6,9 @@ import os
 import re
 from typing import NamedTuple
 
-from ..base.errors import BadInput
-from ..base.files import MIB, decode_json, read_input
-from ..base.paths import NodePaths
+from ..util.errors import BadInput
+from ..util.files import MIB, decode_json, read_input
+from ..util.paths import NodePaths
 from .runtime.discovery import socket_of
 
 NRI_CHOICES = ("auto", "always", "off")

@@ -11,9 +11,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..base.errors import BadInput
-from ..base.files import decode_json
-from ..base.text import quoted
+from ..util.errors import BadInput
+from ..util.files import decode_json
+from ..util.text import quoted
 from .values import NO_BURST, THE_LIMIT, Burst, Quota, parse_burst, parse_quota
 
 MAX_ANNOTATION_LENGTH = 16_384

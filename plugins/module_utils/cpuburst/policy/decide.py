@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..base.errors import BadInput
-from ..base.units import DEFAULT_PERIOD_US
+from ..util.errors import BadInput
+from ..util.units import DEFAULT_PERIOD_US
 from .annotations import Request, container_requests, pod_requests
 from .pods import Container, Pod
 from .schema import LendingPolicy, Policy, Terms
@@ -187,3 +188,30 @@ def _as_far_as_possible(decision: Decision, terms: Terms) -> Decision:
         return decision._replace(reason="opted_out" if container.limit_from_runtime else "limit_unknown")
     over_limit = terms.burst.asked_us(container.limit_us) > container.limit_us and not decision.annotation
     return decision._replace(clamped=decision.clamped or over_limit)
+
+
+class IdleRule(NamedTuple):
+    rule: str
+    cause: str  # matches_nothing, excluded or shadowed
+    shadowed_by: tuple[str, ...] = ()
+
+
+def idle_rules(policy: Policy, pods: Sequence[Pod]) -> list[IdleRule]:
+    # For each rule that matches anything: the rules that win its containers.
+    winners: dict[str, set[str]] = {}
+    for pod in pods:
+        is_excluded = pod.namespace in policy.exclude_namespaces
+        for rules in policy.rules.matching(pod):
+            names = [rule.name for rule in rules]
+            for name in names:
+                winners.setdefault(name, set()).update([] if is_excluded else names[:1])
+
+    idle = []
+    for rule in policy.rules:
+        if rule.name not in winners:
+            idle.append(IdleRule(rule.name, "matches_nothing"))
+        elif not winners[rule.name]:
+            idle.append(IdleRule(rule.name, "excluded"))
+        elif rule.name not in winners[rule.name]:
+            idle.append(IdleRule(rule.name, "shadowed", tuple(sorted(winners[rule.name]))))
+    return idle

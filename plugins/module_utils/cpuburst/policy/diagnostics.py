@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..base.errors import BadInput
-from ..base.text import printable, quoted
+from ..util.errors import BadInput
+from ..util.text import printable, quoted
 from .values import suggestion
 
 

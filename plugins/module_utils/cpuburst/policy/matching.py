@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..base.errors import BadInput
-from ..base.text import quoted
+from ..util.errors import BadInput
+from ..util.text import quoted
 from .diagnostics import Diagnostics, below, placed_items
 from .pods import QOS_CLASSES, Pod
 from .values import parse_word

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable, NamedTuple
 
-from ..base.errors import BadInput
-from ..base.files import MIB, decode_json
-from ..base.text import quoted
+from ..util.errors import BadInput
+from ..util.files import MIB, decode_json
+from ..util.text import quoted
 from . import values
 from .diagnostics import Diagnostic, Diagnostics, JsonObject, below, placed_items
 from .matching import NAMESPACE, Globs, Match, parse_globs, parse_match

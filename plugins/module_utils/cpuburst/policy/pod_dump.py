@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from ..base.errors import BadInput
-from ..base.text import printable, quoted
-from ..base.units import DEFAULT_PERIOD_US, millicores, quota_us
+from ..util.errors import BadInput
+from ..util.text import printable, quoted
+from ..util.units import DEFAULT_PERIOD_US, millicores, quota_us
 from .pods import QOS_CLASSES, Container, Pod, is_sandbox_handler
 
 NOT_A_DUMP = "is not the output of `kubectl get pods -o json`"

@@ -1,9 +1,13 @@
-"""Pods as the policy sees them, wherever they were observed."""
+"""Pods as the policy sees them, wherever they were observed, and the filter that picks some of them."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
+
+from ..util.errors import BadInput
+from ..util.text import quoted
 
 QOS_CLASSES = ("Guaranteed", "Burstable", "BestEffort")
 
@@ -52,3 +56,44 @@ class Pod(NamedTuple):
 
 def is_sandbox_handler(handler: str) -> bool:
     return any(name in handler.lower() for name in ("gvisor", "runsc", "kata", "firecracker", "kuasar"))
+
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_POD = re.compile(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?")
+
+
+class PodFilter(NamedTuple):
+    """Without a namespace it admits every pod."""
+
+    namespace: str = ""
+    name: str = ""
+
+    def admits(self, namespace: str, name: str) -> bool:
+        return self.namespace in ("", namespace) and self.name in ("", name)
+
+    def __str__(self) -> str:
+        """As it ends the sentence "No container of ...", and empty where nothing is left out."""
+        if self.name:
+            return f"pod {self.namespace}/{self.name}"
+        return self.namespace and f"namespace {self.namespace}"
+
+
+EVERY_POD = PodFilter()
+
+
+def parse_pod_filter(
+    namespace: str | None, pod: str | None, places: tuple[str, str] = ("--namespace", "--pod")
+) -> PodFilter:
+    """`pod` is NAMESPACE/NAME, or a bare name beside `namespace`, as kubectl takes it."""
+    namespace, pod = (namespace or "").strip(), (pod or "").strip()
+    if namespace and not _NAMESPACE.fullmatch(namespace):
+        raise BadInput(places[0], f"{quoted(namespace)} is not the exact name of one namespace")
+    if not pod:
+        return PodFilter(namespace)
+    home, slash, name = pod.rpartition("/")
+    home = home if slash else namespace
+    if not (_NAMESPACE.fullmatch(home) and _POD.fullmatch(name)):
+        raise BadInput(places[1], f"{quoted(pod)} is not NAMESPACE/NAME with the exact names of one pod")
+    if namespace not in ("", home):
+        raise BadInput(places[1], f"{quoted(pod)} is not in {quoted(namespace)}, which {places[0]} names")
+    return PodFilter(home, name)

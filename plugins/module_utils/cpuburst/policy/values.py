@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..base.errors import BadInput
-from ..base.text import quoted
+from ..util.errors import BadInput
+from ..util.text import quoted
 
 MAX_QUOTA_PERCENT = 10_000
 MAX_CPUS = 10_000

@@ -6,10 +6,10 @@ import errno
 import os
 from typing import NamedTuple
 
-from ...base.errors import CpuburstError
-from ...base.files import list_dir, read_text
-from ...base.paths import NodePaths
-from ...core.observation import Bandwidth
+from ...reconcile.observation import Bandwidth
+from ...util.errors import CpuburstError
+from ...util.files import list_dir, read_text
+from ...util.paths import NodePaths
 
 _V1_CPU_MOUNTS = ("cpu,cpuacct", "cpu", "cpuacct,cpu")
 _VANISHED = (errno.ENOENT, errno.ENODEV, errno.ENOTDIR)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ...base.files import list_dir
+from ...util.files import list_dir
 
 _POD = re.compile(r"(?:.*kubepods(?:-burstable|-besteffort)?-)?pod([^.:]+)(?:\.slice)?")
 _QOS_ENDINGS = ("burstable", "besteffort", "burstable.slice", "besteffort.slice")

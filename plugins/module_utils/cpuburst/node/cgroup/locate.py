@@ -6,9 +6,9 @@ import os
 from collections.abc import Mapping
 from typing import Callable
 
-from ...core.state import PodState
-from ...core.targets import base_quota
 from ...policy.pods import Container, Pod, is_sandbox_handler
+from ...reconcile.model import PodState
+from ...reconcile.targets import base_quota
 from .controller import CpuController
 from .layout import Layout
 

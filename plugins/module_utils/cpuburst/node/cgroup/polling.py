@@ -9,7 +9,7 @@ from collections.abc import Collection
 from itertools import repeat
 from os import pread, pwrite
 
-from ...core.observation import Bandwidth
+from ...reconcile.observation import Bandwidth
 from .controller import CpuController, parse_bandwidth
 
 _USAGE, _THROTTLED = re.compile(rb"usage_usec (\d+)"), re.compile(rb"nr_throttled (\d+)")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 
-from ...core.targets import Write
+from ...reconcile.targets import Write
 from .controller import CpuController, vanished
 
 log = logging.getLogger("cpuburst")

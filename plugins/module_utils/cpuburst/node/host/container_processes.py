@@ -15,8 +15,8 @@ import threading
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ...base.files import read_text
-from ...base.paths import NodePaths
+from ...util.files import read_text
+from ...util.paths import NodePaths
 
 _MOST_PROCESSES, _MOST_THREADS = 32, 128
 _PROGRAM_TIMEOUT_S = 0.5

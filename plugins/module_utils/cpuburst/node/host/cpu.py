@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from ...base.paths import NodePaths
+from ...util.paths import NodePaths
 
 
 class CpuTimes(NamedTuple):

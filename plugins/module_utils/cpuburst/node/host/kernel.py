@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ...base.files import read_text
-from ...base.paths import NodePaths
+from ...util.files import read_text
+from ...util.paths import NodePaths
 from ..runtime.versions import parse_version
 
 BURST_SINCE = (5, 14)

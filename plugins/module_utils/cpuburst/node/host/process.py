@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from ...base.files import list_dir, read_text
-from ...base.paths import NodePaths
+from ...util.files import list_dir, read_text
+from ...util.paths import NodePaths
 
 
 class Process(NamedTuple):

@@ -8,8 +8,8 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...base.files import read_text
-from ...base.paths import NodePaths
+from ...util.files import read_text
+from ...util.paths import NodePaths
 from ..host.process import Process
 from ..platforms import GENERIC, K3S, MICROK8S, Platform, find_kubelet_process, platform_of
 

@@ -8,9 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ...base.errors import CallRefused, RuntimeUnavailable, WireError
-from ...base.units import DEFAULT_PERIOD_US
 from ...policy.pods import ANNOTATION_PREFIXES, Pod
+from ...util.errors import CallRefused, RuntimeUnavailable, WireError
+from ...util.units import DEFAULT_PERIOD_US
 from .grpc import GrpcConnection
 from .protobuf import Message, encode
 

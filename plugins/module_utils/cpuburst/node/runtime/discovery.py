@@ -1,13 +1,15 @@
-"""Finds the runtime that kubelet uses."""
+"""Finds the runtime that kubelet uses, and who is behind a socket."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import socket
+import struct
 
-from ...base.errors import BadInput, RuntimeUnavailable
-from ...base.paths import NodePaths
-from ...base.text import quoted
+from ...util.errors import BadInput, RuntimeUnavailable
+from ...util.paths import NodePaths
+from ...util.text import quoted
 from ..kubelet.config import find_kubelet
 from ..platforms import CONTAINERD_SOCKET, PLATFORMS
 from .cri import Cri
@@ -49,3 +51,18 @@ def _promise(path: str) -> int:
             return 2 if cri.sandboxes() else 1
     except RuntimeUnavailable:
         return 0
+
+
+_CREDENTIALS = struct.Struct("iII")
+
+
+def listener_pid(socket_path: str) -> int | None:
+    """Who listens. A socket file proves nothing: it outlives its daemon, or belongs to a second one."""
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(5)
+        try:
+            connection.connect(socket_path)
+        except OSError:
+            return None
+        credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return int(_CREDENTIALS.unpack(credentials)[0])

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import struct
 
-from ...base.errors import CallRefused, WireError
-from ...base.files import MIB
+from ...util.errors import CallRefused, WireError
+from ...util.files import MIB
 
 MAX_REPLY = 64 * MIB
 

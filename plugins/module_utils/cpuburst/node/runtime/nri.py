@@ -9,8 +9,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...base.errors import WireError
 from ...policy.pods import ANNOTATION_PREFIXES, Pod
+from ...util.errors import WireError
 from .cri import pod_labels
 from .protobuf import Message, encode
 from .ttrpc import REQUEST, RESPONSE, Decoder, Packet, encode_packet

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...base.errors import WireError
+from ...util.errors import WireError
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
 _KEY_TAG, _VALUE_TAG = 1 << 3 | _BYTES, 2 << 3 | _BYTES

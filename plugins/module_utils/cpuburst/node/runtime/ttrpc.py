@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from typing import NamedTuple
 
-from ...base.errors import WireError
-from ...base.files import MIB
+from ...util.errors import WireError
+from ...util.files import MIB
 
 REQUEST, RESPONSE = 1, 2
 MAX_MESSAGE = 4 * MIB
