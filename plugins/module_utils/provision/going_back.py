@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..cpuburst import VERSION
-from ..cpuburst.reconcile.state_format import FORMAT
-from ..cpuburst.util.files import read_bytes, remove
+from ..cpuburst.reconcile.state_format import FORMAT, format_of
+from ..cpuburst.util.files import read_bytes, remove, write_atomically
 from ..cpuburst.util.paths import NodePaths
 from ..cpuburst.util.text import printable
 from .artefact import release_of
@@ -22,8 +21,7 @@ _PAUSED = b"paused while the role goes back to an older release\n"
 
 def is_newer(paths: NodePaths, command: str) -> bool:
     installed, ours = release_of(read_bytes(command) or b""), tuple(map(int, VERSION.split(".")))
-    found = re.search(rb'"version":\s*([0-9]{1,9})', read_bytes(paths.record) or b"")
-    return installed > ours or (installed == ours and found is not None and int(found[1]) > FORMAT)
+    return installed > ours or (installed == ours and _has_newer_record(paths))
 
 
 def undo_and_pause(module: AnsibleModule, paths: NodePaths, command: str) -> None:
@@ -46,7 +44,15 @@ def undo_and_pause(module: AnsibleModule, paths: NodePaths, command: str) -> Non
 
 
 def resume(paths: NodePaths) -> bool:
+    """Call once no process of the newer release runs."""
+    if paths.is_disabled() and _has_newer_record(paths):
+        # An empty record is a lost one, so the next pass takes over whatever was left.
+        write_atomically(paths.record, b"")
     is_paused = read_bytes(paths.disabled_until_reboot_flag) == _PAUSED
     if is_paused:
         remove(paths.disabled_until_reboot_flag)
     return is_paused
+
+
+def _has_newer_record(paths: NodePaths) -> bool:
+    return format_of(read_bytes(paths.record) or b"") > FORMAT

@@ -117,3 +117,16 @@ def test_uninstall_needs_no_runtime_to_undo_a_newer_release(node, releases):
     (node.root / "run/containerd/containerd.sock").unlink()
     assert not node.uninstall()["failed"]
     assert (node.burst(), list(node.root.rglob("*cpuburst*"))) == (0, [])
+
+
+def test_the_agent_can_start_over_the_newer_record_while_the_node_is_paused(node, releases, monkeypatch):
+    def run(verb, *rest, real=node.systemd.run):
+        if verb == "restart":
+            started.append(cpuburst_on(node, "release")["state"])
+        return real(verb, *rest)
+
+    started = []
+    run_release(node, releases["newer format"])
+    monkeypatch.setattr(node.systemd, "run", run)
+    node.go_back()
+    assert started == ["released"]

@@ -89,7 +89,7 @@ def own_raised_quotas(pod: PodState, known: PodState | None, live: Mapping[str, 
 
 
 def lowering_only(pod: PodState, targets: list[Target]) -> list[Target]:
-    """What may be written while the record cannot be saved: undoing, and a burst of 0, which counts as ours."""
+    """What may be written while nothing can be recorded: undoing, and a burst of 0, which counts as ours."""
     allowed = []
     # No value in between can be recorded, and the pod cannot go to its base without all of its containers.
     to_base = any(target.quota_change < 0 for target in targets)

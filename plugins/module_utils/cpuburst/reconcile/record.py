@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..util.files import fingerprint, read_bytes, write_atomically
 from ..util.paths import NodePaths
 from .model import State
-from .state_format import decode_state, encode_state
+from .state_format import FORMAT, decode_state, encode_state, format_of
 
 
 class Record:
@@ -47,13 +47,19 @@ class Record:
         data, seen = read_bytes(self._paths.record), self._seen
         if seen is not None and data == seen[0]:
             return seen
-        stored = None if data is None else decode_state(data)
+        stored = None if data is None else self._decode(data)
         state = stored or State({}, lost=self._may_have_written())
         if seen and seen[2].pods and (stored is None or stored.lost):
             # A process that outlives the record still knows what it wrote.
             state = replace(seen[2], pods={**seen[2].pods, **state.pods}, lost=True)
         self._seen = seen = data, None if state.lost else stored, state
         return seen
+
+    def _decode(self, data: bytes) -> State:
+        """Undoing must work over a newer release's record too, so there it counts as lost."""
+        if format_of(data) > FORMAT and self._paths.is_disabled():
+            return State({}, lost=True)
+        return decode_state(data)
 
     def _may_have_written(self) -> bool:
         """Since the boot, which empties /run and the cgroups alike. Every pass keeps a last good policy."""

@@ -187,7 +187,8 @@ def ordered_writes(uid: str, pod: PodState, targets: list[Target]) -> list[Write
     def owner(target: Target) -> str:
         if target.cgroup == pod.cgroup:
             return f"{pod.name} (pod)"
-        return f"{pod.name}/{pod.claims.get(target.cgroup, NOTHING_OWNED).container or target.cgroup.split('/')[-1]}"
+        container = pod.claims.get(target.cgroup, NOTHING_OWNED).container
+        return f"{pod.name}/{container or target.cgroup.split('/')[-1]}"
 
     targets = [target for target in targets if target.differs]
     # Kubelet retries a container's resize but not the pod's, so the pod makes room first.
