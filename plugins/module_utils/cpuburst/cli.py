@@ -6,11 +6,13 @@ from __future__ import annotations
 # pylint: disable=ansible-bad-function
 import argparse
 import contextlib
+import gc
 import io
 import json
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 from . import VERSION
 from .node.heartbeat import agent_is_healthy
@@ -41,7 +43,9 @@ def _linger_seconds(text: str) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    common = argparse.ArgumentParser(add_help=False)
+    # Without a width, argparse loads three compression libraries on its way to the terminal's.
+    layout = partial(argparse.HelpFormatter, width=80)
+    common = argparse.ArgumentParser(add_help=False, formatter_class=layout)
     common.add_argument("--json", action="store_true", help="print JSON, not a table")
     common.add_argument("--policy", metavar="FILE", help="use this policy, not the node's")
     common.add_argument(
@@ -53,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = argparse.ArgumentParser(
         prog="cpuburst",
+        formatter_class=layout,
         description="Gives Kubernetes containers CPU burst by policy.",
         epilog="Exit status: 0 done, 1 could not do it, 2 bad usage or input.",
     )
@@ -60,7 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     subparsers = parser.add_subparsers(metavar="COMMAND", required=True)
     parsers = {}
     for name, summary in _COMMANDS.items():
-        parsers[name] = subparsers.add_parser(name, parents=[common], help=summary, description=summary)
+        parsers[name] = subparsers.add_parser(
+            name, parents=[common], help=summary, description=summary, formatter_class=layout
+        )
         parsers[name].set_defaults(command=name, quiet=False, linger=0, unless_agent=False)
     parsers["validate"].add_argument(
         "file", metavar="FILE", nargs="?", help="a JSON policy; - for standard input"
@@ -133,6 +140,8 @@ def run() -> None:
         dumped.write(b"0")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A pass makes tens of thousands of objects, and no cycles worth a search.
+    gc.set_threshold(100_000)
     code = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
