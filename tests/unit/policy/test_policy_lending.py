@@ -23,7 +23,7 @@ def test_the_defaults():
         found.lending.startup_quota_percent,
         found.lending.startup_s,
     ) == (
-        "raise",
+        "auto",
         "normal",
         100,
         60,

@@ -81,7 +81,8 @@ class _Sampler:
 
     @property
     def threshold_percent(self) -> float:
-        return self._in_force.policy.node_threshold_percent if self._in_force else _DEFAULT_THRESHOLD_PERCENT
+        policy = self._in_force.policy if self._in_force else None
+        return (policy and policy.node_threshold_percent) or _DEFAULT_THRESHOLD_PERCENT
 
     def lending_keys(self) -> dict[str, Any] | None:
         """As the policy in force has them; None on a node without one."""

@@ -27,6 +27,10 @@ class Account:
     opened_at: float = 0
     loan_cpus: float = 0
     borrowed_s: float = 0
+    # What it uses beyond its limit under a loan, over the last seconds. A loan can also lie unused.
+    borrowing_cpus: float = 0
+    # Whether its savings are spent, so that a loan is sustained and no spike.
+    sustained: bool = False
     refused: Optional[str] = None
     refused_s: Mapping[str, float] = field(default_factory=dict)  # By reason.
     spent_s: float = 0
@@ -69,7 +73,7 @@ def boost_ends_at(account: Account, startup_quota_percent: float, startup_s: flo
 
 def delivery(account: Account, lend_by: str, starting: bool) -> str:
     """A start-up boost is never a raise, as a runtime that starts would size itself for that."""
-    return "top-up" if starting else "raise" if account.top_ups_fail else lend_by
+    return "top-up" if starting else "raise" if account.top_ups_fail or lend_by == "auto" else lend_by
 
 
 def with_loan(account: Account, cpus: float, refused: Optional[str], wanted_more_s: float) -> Account:

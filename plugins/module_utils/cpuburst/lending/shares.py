@@ -41,7 +41,7 @@ def observe_node(load: NodeLoad, usage: NodeUsage, borrowed_s: float, policy: Po
         _POOL_MAY_LAG * cpus, idle / 20
     )
     load = load._replace(window=window, pool=load.pool if is_close else idle)
-    return _open_or_close(load, whole > policy.node_threshold_percent / 100 * cpus, usage.seconds)
+    return _open_or_close(load, whole > (policy.node_threshold_percent or 50) / 100 * cpus, usage.seconds)
 
 
 def _open_or_close(load: NodeLoad, is_busy: bool, seconds: float) -> NodeLoad:

@@ -12,7 +12,7 @@ from ..util.units import DEFAULT_PERIOD_US
 from .annotations import Request, container_requests, pod_requests
 from .pods import Container, Pod
 from .schema import LendingPolicy, Policy, Terms
-from .values import NO_BURST, Burst, Quota, share
+from .values import MAX_CPUS, NO_BURST, Burst, Quota, share
 
 # Reasons of containers that get something; every other reason says why one does not.
 GRANTED = ("matched", "annotation")
@@ -83,7 +83,10 @@ class Decision(NamedTuple):
         return self._over_limit_us(self.lending.startup_quota_percent)
 
     def _over_limit_us(self, percent: float) -> int | None:
-        return share(self.container.limit_us or 0, percent) if self.granted and percent > 100 else None
+        """`unlimited` comes out as MAX_CPUS."""
+        most_us = MAX_CPUS * (self.container.period_us or DEFAULT_PERIOD_US)
+        quota_us = min(share(self.container.limit_us or 0, percent), most_us)
+        return quota_us if self.granted and percent > 100 else None
 
 
 _NOTHING = Terms(NO_BURST)

@@ -11,7 +11,17 @@ from ..util.text import quoted
 from . import values
 from .diagnostics import Diagnostic, Diagnostics, JsonObject, below, placed_items
 from .matching import NAMESPACE, Globs, Match, parse_globs, parse_match
-from .schema import AnnotationScope, LendingPolicy, NamespaceCap, Policy, Rule, Rules, Terms
+from .schema import (
+    DEFAULT_NODE_CEILING_PERCENT,
+    DEFAULT_SUSTAINED_CEILING_PERCENT,
+    AnnotationScope,
+    LendingPolicy,
+    NamespaceCap,
+    Policy,
+    Rule,
+    Rules,
+    Terms,
+)
 
 MAX_POLICY_BYTES = MIB
 MAX_RULES = 1_000
@@ -37,6 +47,7 @@ _ANNOTATION_CAPS: _Readers = {
 _NODE_SHARES: _Readers = {
     "node_threshold": ("threshold", values.parse_node_share),
     "node_ceiling": ("ceiling", values.parse_node_share),
+    "sustained_ceiling": ("sustained_ceiling", values.parse_node_share),
 }
 _POLICY_KEYS = ("version", "rules", "exclude_namespaces", "annotations", *_NODE_SHARES, "namespace_caps")
 
@@ -117,10 +128,10 @@ def _policy(document: object, diagnostics: Diagnostics) -> Policy:
     with diagnostics.caught():
         caps = _namespace_caps(fields.get("namespace_caps", []), diagnostics)
 
-    threshold = shares.get("threshold", 50)
-    policy = Policy(
-        rules, exclusions, scope, threshold, shares.get("ceiling", max(90, threshold)), tuple(caps)
-    )
+    threshold = shares.get("threshold")
+    ceiling = shares.get("ceiling", max(DEFAULT_NODE_CEILING_PERCENT, threshold or 0))
+    sustained = shares.get("sustained_ceiling", ceiling if threshold else DEFAULT_SUSTAINED_CEILING_PERCENT)
+    policy = Policy(rules, exclusions, scope, threshold, ceiling, min(sustained, ceiling), tuple(caps))
     if not diagnostics.mistakes:
         diagnostics.warnings += _warnings(policy, fields)
     return policy._replace(warnings=tuple(map(str, diagnostics.warnings)))
@@ -217,7 +228,7 @@ def _warnings(policy: Policy, written: Mapping[str, Any]) -> Iterator[Diagnostic
             break
     if "kube-system" not in policy.exclude_namespaces:
         yield Diagnostic("exclude_namespaces", "replaces the default, so kube-system is no longer excluded")
-    for key in ("node_ceiling", "namespace_caps"):
+    for key in ("node_ceiling", "sustained_ceiling", "namespace_caps"):
         if written.get(key) and not policy.scales:
             yield Diagnostic(key, "has no effect without a max_quota or startup_quota over 100%")
     for index, cap in enumerate(policy.namespace_caps[:-1]):
@@ -225,8 +236,9 @@ def _warnings(policy: Policy, written: Mapping[str, Any]) -> Iterator[Diagnostic
             yield Diagnostic(
                 f"namespace_caps[{index}]", "matches every namespace, so the caps after it never apply"
             )
-    if "node_threshold" in written and policy.node_ceiling_percent < policy.node_threshold_percent:
-        yield Diagnostic("node_threshold", "has no effect, as node_ceiling is lower")
+    for key in ("node_threshold", "sustained_ceiling"):
+        if key in written and policy.node_ceiling_percent < values.parse_node_share(written[key], key):
+            yield Diagnostic(key, "has no effect, as node_ceiling is lower")
 
 
 def _idle_keys(policy: Policy, rule: Rule) -> Iterator[tuple[str, str]]:

@@ -10,6 +10,8 @@ from .matching import Globs, Match
 from .pods import Pod
 from .values import THE_LIMIT, Burst, Quota
 
+DEFAULT_NODE_CEILING_PERCENT, DEFAULT_SUSTAINED_CEILING_PERCENT = 90, 50
+
 
 @dataclass(frozen=True)
 class LendingPolicy:
@@ -17,7 +19,7 @@ class LendingPolicy:
 
     max_quota_percent: float = 100
     budget_s: Optional[float] = None
-    lend_by: str = "raise"
+    lend_by: str = "auto"
     priority: str = "normal"
     startup_quota_percent: float = 100
     startup_s: float = 60
@@ -76,8 +78,10 @@ class Policy(NamedTuple):
     rules: Rules
     exclude_namespaces: Globs
     annotations: Optional[AnnotationScope]
-    node_threshold_percent: float
+    # Shares of the node: above which nothing is lent, and to which any loan and a sustained one may take it.
+    node_threshold_percent: Optional[float]
     node_ceiling_percent: float
+    sustained_ceiling_percent: float
     namespace_caps: tuple[NamespaceCap, ...]
     warnings: tuple[str, ...] = ()
 

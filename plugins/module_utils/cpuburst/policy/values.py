@@ -12,9 +12,11 @@ from ..util.text import quoted
 
 MAX_QUOTA_PERCENT = 10_000
 MAX_CPUS = 10_000
+# `unlimited`, as a number that JSON can hold: it takes even a limit of 1m to MAX_CPUS.
+UNLIMITED_PERCENT = 100 * 1000 * MAX_CPUS
 MAX_STARTUP_S = 3600
 
-LEND_BY = ("raise", "top-up")
+LEND_BY = ("auto", "raise", "top-up")
 # Lowest first, so that `PRIORITIES.index` orders them.
 PRIORITIES = ("low", "normal", "high")
 
@@ -53,7 +55,9 @@ class Quota(NamedTuple):
     millicores: int | None = None
 
     def __str__(self) -> str:
-        return f"{self.percent:g}%" if self.millicores is None else f"{self.millicores}m"
+        if self.millicores is not None:
+            return f"{self.millicores}m"
+        return "unlimited" if self.percent >= UNLIMITED_PERCENT else f"{self.percent:g}%"
 
     @property
     def lends(self) -> bool:
@@ -77,7 +81,7 @@ class Quota(NamedTuple):
         return not self.lends or self.capped(cap) == self
 
 
-THE_LIMIT = Quota()
+THE_LIMIT, UNLIMITED = Quota(), Quota(UNLIMITED_PERCENT)
 
 
 def share(amount: int, percent: float) -> int:
@@ -99,6 +103,10 @@ def _split(value: object, place: str, example: str) -> tuple[float, str]:
     if number and not unit:
         raise BadInput(place, f"{quoted(value)} needs a unit, as in {example}")
     return number, unit
+
+
+def _says_unlimited(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() == "unlimited"
 
 
 def parse_burst(value: object, place: str, *, most_percent: float = 100) -> Burst:
@@ -132,8 +140,10 @@ def parse_node_share(value: object, place: str) -> float:
 
 
 def parse_quota(value: object, place: str, *, most_percent: float = MAX_QUOTA_PERCENT) -> Quota:
-    """A share of the limit (`300%`), or CPUs as a limit is written (`2000m`, `2`)."""
-    number, unit = _number_and_unit(value, place, "300% or 2000m")
+    """A share of the limit (`300%`), CPUs as a limit is written (`2000m`, `2`), or `unlimited`."""
+    if _says_unlimited(value):
+        return UNLIMITED
+    number, unit = _number_and_unit(value, place, "300%, 2000m or unlimited")
     if unit == "%":
         return Quota(parse_percent(value, place, 100, most_percent, "300%"))
     if unit not in ("", "m"):
@@ -168,7 +178,7 @@ def _seconds(value: object, place: str) -> float:
 
 def parse_budget(value: object, place: str) -> float | None:
     """Seconds; None is unlimited."""
-    if isinstance(value, str) and value.strip().lower() == "unlimited":
+    if _says_unlimited(value):
         return None
     if not (seconds := _seconds(value, place)):
         raise BadInput(place, "a budget of 0 never scales; leave it out for an unlimited one")

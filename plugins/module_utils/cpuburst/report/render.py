@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..policy.values import MAX_CPUS
 from ..util.text import printable, table
 from .status import Report
 
@@ -25,7 +26,7 @@ def lending_words(row: Report) -> Iterator[str]:
 
     def quota(key: str) -> str:
         percent, millicores = 100 * row[key] / row["limit_us"], 1000 * row[key] / row["period_us"]
-        return f"{round(percent)}% ({round(millicores)}m)"
+        return "unlimited" if millicores >= 1000 * MAX_CPUS else f"{round(percent)}% ({round(millicores)}m)"
 
     if row["max_quota_us"]:
         yield f"max_quota {quota('max_quota_us')}"
