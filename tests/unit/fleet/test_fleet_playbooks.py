@@ -311,7 +311,8 @@ def test_preflight_counts_on_nri_unless_burst_nri_is_off(fleet, facts_of, monkey
         facts = [machine.run(burst_facts, fleet.calls(name)[0][1])["ansible_facts"] for name in hosts]
     assert [each["burst_preflight"]["resize_signals"]["nri"] for each in facts] == [True, False, False]
     if playbook == "site":
-        assert [fleet.calls(name)[2][1]["settings"]["nri"] for name in hosts] == ["auto", "off", "off"]
+        installs = [dict(fleet.calls(name))["burst_install"] for name in hosts]
+        assert [each["settings"]["nri"] for each in installs] == ["auto", "off", "off"]
 
 
 @pytest.mark.parametrize("playbook", ["site", "validate"])

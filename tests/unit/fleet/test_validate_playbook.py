@@ -48,8 +48,8 @@ def test_site_and_status_take_the_policy_that_validate_shows(fleet, facts_of):
     assert fleet.run("site", hosts, *AT_ONCE)[0] == 0
     calls = fleet.calls("node")
     assert [name for name, _ in calls[:2]] == ["ansible.builtin.setup", "burst_facts"]
-    assert calls[1][1]["policy"] == json.loads(calls[3][1]["policy"]) == shown["policy"]
-    assert calls[3][1]["settings"]["node_name"] == "found"
+    assert calls[1][1]["policy"] == json.loads(calls[2][1]["policy"]) == shown["policy"]
+    assert calls[2][1]["settings"]["node_name"] == "found"
     assert [name for name, _ in fleet.calls("gone")] == ["burst_uninstall"]
 
     hosts["node"]["burst_metrics_dir"] = "/var/{{ ansible_distribution }}"
