@@ -44,13 +44,32 @@ class Globs:
     def __init__(self, patterns: Sequence[str]) -> None:
         self.patterns = tuple(patterns)
         self._names = frozenset(patterns)
-        self._wild = [pattern for pattern in patterns if "*" in pattern or "?" in pattern or "[" in pattern]
+        self._wild = [pattern for pattern in patterns if _is_wild(pattern)]
         self._regex: re.Pattern[str] | None = None
 
     def __contains__(self, name: str) -> bool:
         if self._wild and self._regex is None:
             self._regex = re.compile("|".join(map(fnmatch.translate, self._wild)))
         return name in self._names or bool(self._regex and self._regex.match(name))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Globs) and self._names == other._names
+
+    def __hash__(self) -> int:
+        return hash(self._names)
+
+    def covers(self, other: Globs | None) -> bool:
+        """True only if these match every name that the others match. None stands for every name."""
+        stars = Globs([each for each in self._wild if "?" not in each and "[" not in each])
+        # Only a star is sure to take whatever a wildcard stands for.
+        return all(
+            each in self._names or re.sub(r"\[.*?\]", "?", each) in stars if _is_wild(each) else each in self
+            for each in (other.patterns if other else ["*"])
+        )
+
+
+def _is_wild(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern or "[" in pattern
 
 
 class Requirement(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import io
 import json
 import os
 import threading
@@ -19,14 +20,18 @@ _DRAFT = ".cpuburst-draft-"
 
 def read_input(path: str, limit: int) -> bytes:
     """Read a file that a person wrote or named."""
+    data = io.BytesIO()
     try:
         with open(path, "rb") as file:
-            data = file.read(limit + 1)
+            # In pieces, as one read reserves all that it is asked for. A pipe does not tell its size.
+            size = os.fstat(file.fileno()).st_size
+            while size <= limit and data.write(file.read(MIB)):
+                size = data.tell()
     except OSError as error:
         raise BadInput(path, f"cannot be read: {error.strerror}") from None
-    if len(data) > limit:
+    if size > limit:
         raise BadInput(path, f"is larger than the limit of {limit // MIB} MiB")
-    return data
+    return data.getvalue()
 
 
 def decode_json(data: bytes | str, **hooks: Callable[..., object]) -> Any:
