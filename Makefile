@@ -59,8 +59,9 @@ test: setup $(if $(SELECTION),,$(CHECKS)) ## lint, the unit tests, and the scena
 test-full: setup browser $(if $(SELECTION),,$(CHECKS) unit-pythons sanity) ## Everything, or one STAGE
 	$(LAB) test $(SELECTION) $(TEST_OPTIONS)
 
-bench: setup ## Measure latency and cost, and draw the plots; PARTS narrows it
-	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(PARTS)
+bench: setup ## Measure latency and cost on this machine's kernel; ARGS=--help lists the options
+	@sh molecule/lab/files/install-packages.sh default-jdk-headless tomcat10-common
+	@PYTHONPATH=molecule:tests/unit exec .venv/bin/python -m benchmarks $(ARGS)
 
 # With its checkpoints, a longer soak would not fit into the two hours that the lab gives it.
 soak: setup ## MINUTES (default 30, at most 40) of pod churn under faults; SEED replays a run; ARM=control

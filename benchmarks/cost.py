@@ -1,62 +1,76 @@
-"""What the installed helper costs, natively, on a file tree with a stand-in CRI server."""
+"""What the helper uses on a node with 110 pods of two idle containers."""
 
 from __future__ import annotations
 
-from typing import Any
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
 
-from lab.commands import progress
+from benchmarks import load
+from benchmarks.estimates import Row, row
+from benchmarks.node import Node
+from benchmarks.plan import namespace, rules
 
-from benchmarks.cost_agent import WINDOW_S, measure_answers, measure_empty_answers, measure_footprint
-from benchmarks.cost_lending import measure_lending
-from benchmarks.cost_pass import Size, measure_passes
-from benchmarks.cost_targets import answer_summary, footprint_summary, judge, pass_summary
-from benchmarks.cost_together import measure_together
-from benchmarks.verdicts import Verdict, interval_at_most, verdict
-
-PODS, ROUNDS, WINDOWS, EVENTS = 110, 20, 8, 1000
-USUAL, MANY_PODS, SOME_RULES, MANY_RULES = (
-    Size(PODS, 1),
-    Size(10 * PODS, 1),
-    Size(PODS, 100),
-    Size(PODS, 1000),
-)
+PODS = 110
+# A window is a whole number of the agent's checks for drift.
+SETTLE_S, WINDOW_S = 5, 4.2
+_INTERPRETER = [sys.executable, "-IS", "-c", "import argparse,json,logging,socket"]
 
 
-def growth(what: str, small: dict[str, Any], large: dict[str, Any]) -> list[Verdict]:
-    figures = {key: round(large[key]["value"] / small[key]["value"], 2) for key in ("cpu_ms", "peak_mib")}
+def agent(node: Node, arm: str, aim_percent: float) -> list[Row]:
+    _add_pods(node, arm, PODS)
+    node.start_agent(rules([arm], max_quota="300%"))
+    # After a start the agent is more watchful, which is not its usual cost.
+    time.sleep(SETTLE_S)
+    percents = []
+    for _round in range(node.plan.rounds or 4):
+        used = load.meter(node.system.used_s)
+        time.sleep(WINDOW_S)
+        percents.append([100 * used()])
+    assert node.agent
+    rss_kib = int(Path(f"/proc/{node.agent.pid}/status").read_text().partition("VmRSS:")[2].split()[0])
+    _add_pods(node, arm, 50)
+    node.check_burst()
     return [
-        verdict(f"{key} at 10 times the {what}", times <= 10, times, 10) for key, times in figures.items()
+        row("The agent", arm, "mean", "% of a CPU", percents)
+        | {"aim": [0, aim_percent], "notes": {"MiB": round(rss_kib / 1024, 1)}},
+        row("Its answer to NRI at a start", arm, "p99", "ms", [[1000 * wait] for wait in node.nri_waits_s]),
     ]
 
 
-def measure() -> dict[str, Any]:
-    progress("Timing passes")
-    baseline, usages = measure_passes([USUAL, MANY_PODS, SOME_RULES, MANY_RULES], ROUNDS)
-    passes = {size: pass_summary(each, baseline) for size, each in usages.items()}
-    progress("Watching the agent")
-    idle, scalable = (footprint_summary(measure_footprint(PODS, most, WINDOWS)) for most in ("100%", "300%"))
-    lending = measure_lending(PODS, WINDOWS)
-    progress("Watching the agent and the timer together")
-    together = measure_together(PODS)
-    progress("Timing answers to NRI")
-    alone, beside = (answer_summary(measure_answers(PODS, EVENTS, busy)) for busy in (False, True))
-    return {
-        "method": {"pods": PODS, "rounds": ROUNDS, "agent_seconds": WINDOWS * WINDOW_S},
-        "baseline": pass_summary(baseline, baseline),
-        "apply": [size._asdict() | summary for size, summary in passes.items()],
-        "agent_idle": idle,
-        "agent_scalable": scalable,
-        "agent_lending": lending,
-        "together": together,
-        "nri_answer": alone,
-        "nri_answer_beside_passes": beside,
-        "nri_answer_with_nothing_to_do": answer_summary(measure_empty_answers(PODS, EVENTS // 5)),
-        "targets": [
-            *judge(passes[USUAL], idle, scalable, alone),
-            interval_at_most("percent of a core, 10 borrowing by top-ups", lending["core_percent"], 5),
-            interval_at_most("percent of a core, all our processes", together["core_percent"], 0.3),
-            verdict("MiB, all our processes", together["memory_mib"] <= 25, together["memory_mib"], 25),
-            *growth("pods", passes[USUAL], passes[MANY_PODS]),
-            *growth("rules", passes[SOME_RULES], passes[MANY_RULES]),
-        ],
-    }
+def apply(node: Node) -> list[Row]:
+    _add_pods(node, "burst", PODS)
+    node.apply(rules(["burst"]))
+    return _against_python(node, "An apply that changes nothing", ["apply", "--quiet"], aim=4)
+
+
+def timer(node: Node) -> list[Row]:
+    _add_pods(node, "burst", PODS)
+    node.start_agent(rules(["burst"]))
+    return _against_python(node, "An apply that ends at once", ["apply", "--quiet", "--unless-agent"])
+
+
+def _against_python(node: Node, case: str, words: list[str], aim: float | None = None) -> list[Row]:
+    bare, passes = [], []
+    for _round in range(node.plan.rounds or 20):
+        bare.append([_cpu_ms(_INTERPRETER)])
+        passes.append([_cpu_ms(node.helper(*words))])
+    return [
+        row("A start of Python", "burst", "mean", "ms of CPU", bare),
+        row(case, "burst", "mean", "ms of CPU", passes, bare) | ({"aim": [0, aim]} if aim else {}),
+    ]
+
+
+def _add_pods(node: Node, arm: str, pods: int) -> None:
+    for _pod in range(pods):
+        for container in node.add_pod(namespace(arm), 10, 400, 100):
+            node.start(container.cgroup, "sleep", "infinity")
+
+
+def _cpu_ms(command: list[str]) -> float:
+    _pid, status, usage = os.wait4(os.posix_spawn(command[0], command, os.environ), 0)
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    return 1000 * (usage.ru_utime + usage.ru_stime)

@@ -1,175 +1,127 @@
-"""What our burst and lending for one pod do to the latency of another, as the node fills up."""
+"""What a neighbour feels of a runaway, a spiky borrower, or both. Each arm has its own pods."""
 
 from __future__ import annotations
 
-import random
+import contextlib
 import statistics
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from lab.commands import progress
-from lab.errors import LabError
-from lab.expectations import stopped, wait_for_nri
-from lab.node import Node
-from lab.target import Target
+from benchmarks import koordinator, load, traffic
+from benchmarks.cgroups import CPUS
+from benchmarks.estimates import Row, percentile, row
+from benchmarks.node import Node
+from benchmarks.plan import lends, rules
+from benchmarks.services import LIMIT_M, add_container, running_away, serve
 
-from benchmarks import estimates, schedule
-from benchmarks.services import C, Resources, start_services
-from benchmarks.spikes import throttled_periods
-from benchmarks.testbed import BURST, OUR_UNITS, POLICY, RAISE, TOP_UP, provisioned, require_running
-from benchmarks.traffic import Service, Stream, play
-from benchmarks.verdicts import interval_at_most, narrow_enough
-
-WITHOUT_US, WITHOUT_US_AGAIN = "without_us", "without_us_again"
-FLOORS, OURS = (WITHOUT_US, WITHOUT_US_AGAIN), (BURST, RAISE, TOP_UP)
-ARMS = (*FLOORS, *OURS)
-LOADS_PERCENT = (30, 60, 85)
-QUOTA_US = 30_000
-SETTLE_S = 10
-PODS = {
-    "neighbour": Resources("500m"),
-    "filler": Resources("600m"),
-    **{arm: Resources("200m", f"{QUOTA_US // 100}m") for arm in (WITHOUT_US, *OURS)},
-}
-NOTES = (
-    "Kubelet runs throughout. Without us, our units are stopped and the spiky pod has no burst.",
-    "In our arms, the agent, the path unit and the timer run, under one policy with all three rules.",
-    "The services are in C: emulated, requests to Go or a JVM cost too much for a node at 30%.",
-    "A filler pod with Poisson arrivals brings the node to each load. Only the spiky pod has a limit.",
-)
+PER_SECOND, WORK_MS = 75, 4
+# A runaway's first seconds are a spike to any lender, so they are measured apart.
+ONSET_S = 5
+SPIKE_EVERY_S = 4
+# More than the machine has, up to the most that a policy allows.
+MAX_QUOTA = f"{min(350 * CPUS, 10_000)}%"
 
 
-@dataclass(frozen=True)
-class Design:
-    rounds: int = 2
-    warm_up_ms: int = 500
-    windows: int = 7
-    window_ms: int = 1000
-    neighbour_requests_per_window: int = 24
-    neighbour_work_ms: int = 2
-    filler_work_ms: int = 20
-    spiky_work_ms: int = 20
-    # The spiky pod gets short spikes that fit its burst, and then one of twice its limit for a second.
-    short_spikes: int = 8
-    short_spike_requests: int = 2
-    short_spike_every_ms: int = 500
-    long_spike_requests: int = 27
-    long_spike_at_ms: int = 4500
-    seed: int = 1
+@dataclass
+class _Arm:
+    node: Node
+    name: str
+    has_runaway: bool
+    has_spikes: bool
+    neighbour: list[list[float]] = field(default_factory=list)
+    onset: list[list[float]] = field(default_factory=list)
+    spikes: list[list[float]] = field(default_factory=list)
+    runaway_cpus: list[float] = field(default_factory=list)
+    node_cpus: list[float] = field(default_factory=list)
 
-    @property
-    def block_ms(self) -> int:
-        return self.warm_up_ms + self.windows * self.window_ms
+    def __post_init__(self) -> None:
+        # In the headline, one policy covers all three pods. Elsewhere only the other pod's differs.
+        policy = self.name if self.has_runaway and self.has_spikes else "no_limit"
+        self._neighbour = serve(self.node, add_container(self.node, policy, 500, 1000))
+        self._spiky = serve(self.node, add_container(self.node, self.name))
+        self._runaway = add_container(self.node, self.name)
+        self.borrowers = [self._spiky.container, self._runaway]
 
+    def take_turn(self, seconds: int, seed: int) -> None:
+        with running_away(self.node, self._runaway) if self.has_runaway else contextlib.nullcontext():
+            if self.has_runaway and (lends(self.name) or self.name == "koordinator"):
+                self.onset += self._replay(ONSET_S, seed, spike_times=())
+            runaway, busy = load.meter(self._runaway.cgroup.used_s), load.meter(load.busy_s)
+            self.neighbour += self._replay(seconds, seed, range(0, seconds * self.has_spikes, SPIKE_EVERY_S))
+            self.runaway_cpus.append(runaway())
+            self.node_cpus.append(busy())
 
-QUICK = Design(rounds=1, windows=3, short_spikes=3, long_spike_at_ms=2000, long_spike_requests=20)
+    def _replay(self, seconds: int, seed: int, spike_times: Sequence[int]) -> list[list[float]]:
+        """The neighbour's latencies, in groups of a second."""
+        steady = traffic.poisson(self._neighbour.port, PER_SECOND, WORK_MS, seconds, seed)
+        spikes = [traffic.spike(self._spiky.port, 20, 30, 1, at) for at in spike_times]
+        answers = traffic.replay(request for requests in (steady, *spikes) for request in requests)
+        self.spikes += [[answers[request] for request in spike] for spike in spikes]
+        return [[answers[each] for each in steady if int(each.at_s) == second] for second in range(seconds)]
 
-
-@dataclass(frozen=True)
-class Arrivals:
-    """One block's, which every arm gets."""
-
-    neighbour: list[list[float]]
-    spiky: list[list[float]]
-    filler: list[list[float]]
-
-
-def arrivals(design: Design, chance: random.Random, filler_cores: float) -> Arrivals:
-    """The neighbour's first group is the warm-up."""
-    per_window = design.neighbour_requests_per_window
-    neighbour = [schedule.scattered(chance, 0, design.warm_up_ms, per_window)] + [
-        schedule.scattered(chance, start, design.window_ms, per_window)
-        for start in range(design.warm_up_ms, design.block_ms, design.window_ms)
-    ]
-    starts = schedule.spike_starts(chance, design.short_spikes, design.short_spike_every_ms, 100)
-    spiky = [schedule.spike(chance, start, 10, design.short_spike_requests) for start in starts]
-    spiky.append(schedule.spike(chance, design.long_spike_at_ms, 1000, design.long_spike_requests))
-    filler_requests = round(filler_cores * design.block_ms / design.filler_work_ms)
-    return Arrivals(neighbour, spiky, [schedule.scattered(chance, 0, design.block_ms, filler_requests)])
-
-
-def measure(target: Target, quick: bool) -> dict[str, Any]:
-    design = QUICK if quick else Design()
-    chance = random.Random(design.seed)
-    records: dict[str, dict[str, list[Any]]] = {
-        str(load): {arm: [] for arm in ARMS} for load in LOADS_PERCENT
-    }
-    with provisioned(target) as cluster:
-        services = start_services(cluster, C, PODS)
-        with _without_us(cluster.node):
-            filler_cores = calibrate(design, chance, services)
-        for number in range(design.rounds):
-            progress(f"Round {number + 1} of {design.rounds}")
-            blocks = {load: arrivals(design, chance, filler_cores[load]) for load in LOADS_PERCENT}
-            # Switching us on or off takes seconds, so it is done once in a round.
-            for arms in (FLOORS, OURS)[:: -1 if number % 2 else 1]:
-                with _without_us(cluster.node) if arms == FLOORS else nullcontext():
-                    require_running(cluster.node, "kubelet", *(() if arms == FLOORS else OUR_UNITS))
-                    # A load's blocks follow each other, so that lending has settled at that load.
-                    for load in LOADS_PERCENT:
-                        for arm in schedule.shuffled(chance, arms):
-                            records[str(load)][arm].append(play_block(design, blocks[load], services, arm))
-    method = {"pods": PODS, "filler_cores": filler_cores, "policy": POLICY, "notes": NOTES}
-    return {"method": asdict(design) | method, "blocks": records}
-
-
-@contextmanager
-def _without_us(node: Node) -> Iterator[None]:
-    """Stopping our units leaves burst in place."""
-    with stopped(node, *OUR_UNITS):
-        node.sh("systemctl stop cpuburst.service")
-        yield
-    wait_for_nri(node)
-    # The agent's start is no part of our steady cost.
-    time.sleep(SETTLE_S)
-
-
-def calibrate(design: Design, chance: random.Random, services: Mapping[str, Service]) -> dict[int, float]:
-    """The filler's work for each load, from the node's load without it and with one core of it."""
-    idle, filled = (
-        play_block(design, arrivals(design, chance, cores), services, WITHOUT_US)["node_load"]
-        for cores in (0, 1)
-    )
-    if filled <= idle:
-        raise LabError(f"a core of work took the node's load from {idle:.0%} to {filled:.0%}")
-    return {load: round(max(load / 100 - idle, 0) / (filled - idle), 2) for load in LOADS_PERCENT}
-
-
-def play_block(design: Design, times: Arrivals, services: Mapping[str, Service], arm: str) -> dict[str, Any]:
-    spiky = services[WITHOUT_US if arm in FLOORS else arm]
-    streams = [
-        Stream(services["neighbour"], design.neighbour_work_ms, times.neighbour),
-        Stream(spiky, design.spiky_work_ms, times.spiky),
-        Stream(services["filler"], design.filler_work_ms, times.filler),
-    ]
-    neighbour, block, _filler = play(streams)
-    burst = QUOTA_US if arm in OURS else 0
-    if {block.before.container.burst, block.before.pod.burst} != {burst}:
-        raise LabError(f"the arm {arm} began a block with {block.before}")
-    return block.record() | {"latencies": neighbour.latencies[1:]}
-
-
-def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
-    loads: dict[str, dict[str, Any]] = {}
-    for load, blocks in raw["blocks"].items():
-        windows = {arm: [window for block in blocks[arm] for window in block["latencies"]] for arm in ARMS}
-        loads[load] = {
-            arm: estimates.describe(windows[arm], None if arm == WITHOUT_US else windows[WITHOUT_US])
-            | {
-                "node_load_percent": round(100 * statistics.mean(each["node_load"] for each in blocks[arm])),
-                "spiky_pod_throttled_periods": throttled_periods(blocks[arm]),
-            }
-            for arm in ARMS
+    def neighbour_row(self, base: _Arm) -> Row:
+        made = row("The neighbour", self.name, "p99", "ms", self.neighbour, base.neighbour)
+        made["notes"] = {
+            "median ms": round(percentile([ms for group in self.neighbour for ms in group], 50), 1),
+            "node % busy": round(100 * statistics.fmean(self.node_cpus) / CPUS),
         }
-    return {
-        "method": raw["method"] | {"statistics": estimates.METHOD, "group": "window"},
-        "loads": loads,
-        "targets": [
-            narrow_enough(interval_at_most(f"{arm} at {load}% load: p99", arms[arm]["p99_ratio"], 1.05), 0.1)
-            for load, arms in loads.items()
-            for arm in OURS
-        ],
-    }
+        return made
+
+    def other_rows(self, base: _Arm) -> list[Row]:
+        rows = []
+        if self.onset:
+            case = f"The neighbour, in the runaway's first {ONSET_S} s"
+            rows.append(row(case, self.name, "p99", "ms", self.onset, base.neighbour))
+        if self.has_spikes:
+            rows.append(row("The spiky service", self.name, "p99", "ms", self.spikes, base.spikes))
+        if self.has_runaway:
+            ours, theirs = ([[cpus] for cpus in arm.runaway_cpus] for arm in (self, base))
+            rows.append(row("The runaway", self.name, "mean", "CPUs", ours, None if self is base else theirs))
+        return rows
+
+
+def runaway(node: Node, busy: float) -> list[Row]:
+    """`busy` is the node's use with the runaway at its limit."""
+    other_cpus = busy * CPUS - (PER_SECOND * WORK_MS + LIMIT_M) / 1000
+    usual = ("limit", "limit_again", "no_limit", "us")
+    arms = [_Arm(node, name, has_runaway=True, has_spikes=False) for name in node.plan.choose(usual)]
+    rows = _measure(node, arms, rounds=3, seconds=7, aim=1.15, other_cpus=other_cpus)
+    for each in rows:
+        # Refusing every loan would protect the neighbour too.
+        if not busy and (each["case"], each["arm"]) == ("The runaway", "us"):
+            each["aim"] = [1.1, None]
+    return rows
+
+
+def borrower(node: Node) -> list[Row]:
+    usual = ("no_limit", "no_limit_again", "limit", "us")
+    arms = [_Arm(node, name, has_runaway=False, has_spikes=True) for name in node.plan.choose(usual)]
+    return _measure(node, arms, rounds=10, seconds=1, aim=1)
+
+
+def headline(node: Node) -> list[Row]:
+    usual = ("limit", "no_limit", "us")
+    arms = [_Arm(node, name, has_runaway=True, has_spikes=True) for name in node.plan.choose(usual)]
+    return _measure(node, arms, rounds=3, seconds=2 * SPIKE_EVERY_S)
+
+
+def _measure(
+    node: Node, arms: list[_Arm], rounds: int, seconds: int, aim: float | None = None, other_cpus: float = 0
+) -> list[Row]:
+    node.fill(other_cpus)
+    node.start_agent(rules((arm.name for arm in arms), max_quota=MAX_QUOTA))
+    with koordinator.controlling(
+        [each for arm in arms if arm.name == "koordinator" for each in arm.borrowers]
+    ):
+        for number in range(node.plan.rounds or rounds):
+            first = number % len(arms)
+            for arm in arms[first:] + arms[:first]:
+                time.sleep(0.2)
+                arm.take_turn(seconds, seed=number)
+    rows = [
+        arm.neighbour_row(arms[0]) | ({"aim": [0, aim]} if aim and arm.name == "us" else {}) for arm in arms
+    ]
+    return rows + sorted(
+        (each for arm in arms for each in arm.other_rows(arms[0])), key=lambda each: each["case"]
+    )

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lab.paths import CHECKOUT
 
 from benchmarks import large_fleet
-from benchmarks.cost_targets import METER, mean
-from benchmarks.verdicts import interval_at_most, verdict
 
 ROUNDS = 3
+# Prints a command's CPU time and peak memory. A child's peak starts at its parent's, so the parent is small.
+_METER = """
+import os, sys
+_pid, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(1000 * (usage.ru_utime + usage.ru_stime), usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 _EMPTY_PLAY = "[{hosts: all, gather_facts: false, tasks: [ansible.builtin.debug: {msg: ''}]}]"
 _OUTPUTS = "cpuburst_baseline_file=main.json cpuburst_json_file=pr.json cpuburst_markdown_file=pr.md"
 _ARMS = {
@@ -36,7 +42,7 @@ class Run(NamedTuple):
     lines: int
 
 
-def measure() -> dict[str, Any]:
+def main() -> None:
     runs: dict[str, list[Run]] = {arm: [] for arm in _ARMS}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -45,31 +51,9 @@ def measure() -> dict[str, Any]:
         for _round in range(ROUNDS):
             for arm, arguments in _ARMS.items():
                 runs[arm].append(_play(folder, arguments))
-    return summarise(runs) | {"rounds": ROUNDS, "load_average": round(os.getloadavg()[1], 1)}
-
-
-def summarise(runs: dict[str, list[Run]]) -> dict[str, Any]:
-    def ratio(arm: str, base: str, field: str) -> Any:
-        return mean(
-            [getattr(ours, field) / getattr(theirs, field) for ours, theirs in zip(runs[arm], runs[base])]
-        )
-
-    lines = max(run.lines for run in runs["review"] + runs["tenfold"])
-    return {
-        "arms": {
-            arm: {
-                field: mean([getattr(run, field) for run in each])
-                for field in ("cpu_s", "wall_s", "peak_mib")
-            }
-            for arm, each in runs.items()
-        },
-        "targets": [
-            interval_at_most("CPU time, against the empty play", ratio("review", "empty", "cpu_s"), 1.5),
-            interval_at_most("elapsed time, against the empty play", ratio("review", "empty", "wall_s"), 1.5),
-            interval_at_most("CPU time with ten times the pods", ratio("tenfold", "review", "cpu_s"), 10),
-            verdict("lines of output", lines <= 100, lines, 100),
-        ],
-    }
+    for arm, each in runs.items():
+        means = (statistics.fmean(column) for column in zip(*each))
+        print(f"{arm}:", ", ".join(f"{field} {mean:.1f}" for field, mean in zip(Run._fields, means)))
 
 
 def _prepare(folder: Path) -> None:
@@ -87,7 +71,7 @@ def _play(folder: Path, arguments: list[str]) -> Run:
     environment = os.environ | {"ANSIBLE_COLLECTIONS_PATH": str(CHECKOUT / "collections")}
     began = time.monotonic()
     done = subprocess.run(
-        [sys.executable, "-c", METER, *command],
+        [sys.executable, "-c", _METER, *command],
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
@@ -98,3 +82,7 @@ def _play(folder: Path, arguments: list[str]) -> Run:
     *lines, usage = done.stdout.splitlines()
     cpu_ms, peak_mib = map(float, usage.split())
     return Run(cpu_ms / 1000, time.monotonic() - began, peak_mib, len(lines))
+
+
+if __name__ == "__main__":
+    main()

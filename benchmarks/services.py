@@ -1,54 +1,48 @@
-"""Pods that answer HTTP, in each language runtime, started and warmed up."""
+"""Starts the pods of an experiment's arms."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from lab import gateway, jvm
-from lab.cluster import Cluster
-from lab.waiting import wait_for
+from benchmarks import traffic
+from benchmarks.cgroups import CPUS
+from benchmarks.node import Container, Node
+from benchmarks.plan import UNLIMITED, namespace
 
-from benchmarks.traffic import Service, Stream, play
-
-C, JVM = "c", "jvm"
-GO = {f"go_{release}": release for release in gateway.RELEASES}
-RUNTIMES = (*GO, JVM)
-# The first makes a JVM without a limit choose as the others do. Emulated, the second compiler would not be
-# done within the run.
-JVM_FLAGS = ("-XX:ActiveProcessorCount=1", "-XX:TieredStopAtLevel=1")
-# The first requests pay for page faults and compilation, and for translation when emulated.
-_WARM_UP_BLOCKS = {C: 1, JVM: 8} | dict.fromkeys(GO, 1)
-_WARM_UP = [range(0, 3000, 100)]
+LIMIT_M = 300
+# What a JVM chooses under our limits, so that it makes the same choices without one.
+ONE_PROCESSOR = ["env", "JAVA_TOOL_OPTIONS=-XX:ActiveProcessorCount=1"]
 
 
-class Resources(NamedTuple):
-    request: str
-    limit: str | None = None
+@dataclass
+class Service:
+    container: Container
+    port: int
 
 
-def start_services(cluster: Cluster, runtime: str, arms: Mapping[str, Resources]) -> dict[str, Service]:
-    """A pod for each arm, which is also its label `arm`."""
-    program = _program(cluster, runtime)
-    pods = {
-        arm: cluster.pod(arm.replace("_", "-"), labels={"arm": arm}, wait=False, **each._asdict(), **program)
-        for arm, each in arms.items()
-    }
-    services = {
-        arm: Service(cluster.node, pod.wait_running().ip, pod.uid, pod.container_ids())
-        for arm, pod in pods.items()
-    }
-    first = [Stream(service, 0, [[0]]) for service in services.values()]
-    wait_for(lambda: play(first), 600, what=f"the {runtime} services to answer", interval=5)
-    for _block in range(_WARM_UP_BLOCKS[runtime]):
-        play([Stream(service, 1, _WARM_UP) for service in services.values()])
-    return services
+def add_container(node: Node, arm: str, request_m: int = LIMIT_M, limit_m: int = LIMIT_M) -> Container:
+    return node.add_pod(namespace(arm), request_m, None if arm in UNLIMITED else limit_m)[0]
 
 
-def _program(cluster: Cluster, runtime: str) -> Mapping[str, Any]:
-    if runtime == JVM:
-        return {"image": jvm.IMAGE, "command": [jvm.PROGRAM, *JVM_FLAGS]}
-    if runtime in GO:
-        upstream = cluster.pod("upstream", request="100m", command=["workload", "upstream"]).ip
-        return {"image": gateway.IMAGE, "command": [gateway.program(GO[runtime]), f"http://{upstream}:8080"]}
-    return {"command": ["workload", "serve"]}
+def serve(node: Node, container: Container, runtime: str = "go") -> Service:
+    """Warmed up, as a service is that has run for a while. Call it before the agent starts."""
+    port = next(traffic.PORTS)
+    if runtime == "jvm":
+        # Under its limit, each JVM would take ten seconds to start.
+        container.set_quotas(None)
+    node.start(container.cgroup, *ONE_PROCESSOR, *node.plan.services[runtime], str(port))
+    traffic.first_answer(port)
+    traffic.replay(traffic.spike(port, 200, 1, 0.3) if runtime == "jvm" else traffic.spike(port, 5, 1, 0.01))
+    container.set_quotas(container.quota_us)
+    return Service(container, port)
+
+
+@contextlib.contextmanager
+def running_away(node: Node, container: Container) -> Iterator[None]:
+    """Meanwhile the container wants four times the machine."""
+    process = node.start(container.cgroup, node.plan.services["go"][0], "spin", str(4 * CPUS))
+    yield
+    process.kill()
+    process.wait()

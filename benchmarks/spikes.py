@@ -1,142 +1,119 @@
-"""The arms take turns at the same spikes, so that whatever else the machine does falls on them alike."""
+"""A service with a limit of 300m gets spikes. Arms take turns, so each rests while the others work."""
 
 from __future__ import annotations
 
 import random
-import statistics
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from lab.commands import progress
-from lab.errors import LabError
-from lab.target import Target
+from benchmarks import koordinator, load, traffic
+from benchmarks.cgroups import CPUS
+from benchmarks.estimates import Row, percentile, row
+from benchmarks.node import Node
+from benchmarks.plan import RUNTIMES, lends, rules
+from benchmarks.services import LIMIT_M, Service, add_container, serve
 
-from benchmarks import estimates, schedule
-from benchmarks.arms import ARMS, FLOORS, LIMIT_MILLICORES, NO_LIMIT, Arms, is_ready, running
-from benchmarks.services import JVM_FLAGS, RUNTIMES
-from benchmarks.testbed import POLICY
-from benchmarks.traffic import Stream, play
-
-LOAN_ENDS_AFTER_S = 11
-
-Records = Sequence[Mapping[str, Any]]
+APART_S = 12
+_ALL = ("no_limit", "no_limit_again", "limit", "burst", "us", "us_first", "raise", "top_up", "koordinator")
+_WITHOUT_BURST = tuple(arm for arm in _ALL if arm != "burst")
 
 
-@dataclass(frozen=True)
-class Shape:
-    spike_cpu_ms: int
-    requests_per_spike: int
-    spike_ms: int
-    turn_ms: int  # From the start of one arm's spike to that of the next arm's.
-    spikes_per_block: int
-    rounds: int  # Each is one block.
-    seed: int = 1
-
-    @property
-    def request_cpu_ms(self) -> float:
-        return self.spike_cpu_ms / self.requests_per_spike
-
-    def block(self, chance: random.Random, number: int) -> dict[str, list[list[float]]]:
-        """Each arm's spikes. The order rotates, which unlike a shuffle leaves every arm its rest."""
-        first = number % len(ARMS)
-        spikes: dict[str, list[list[float]]] = {arm: [] for arm in (*ARMS[first:], *ARMS[:first])}
-        start_ms = 0
-        for _spike in range(self.spikes_per_block):
-            offsets = schedule.spike(chance, 0, self.spike_ms, self.requests_per_spike)
-            for own in spikes.values():
-                own.append([start_ms + offset for offset in offsets])
-                start_ms += self.turn_ms
-        return spikes
-
-    def work_ms(self, overheads_ms: Sequence[float]) -> float:
-        """What a request must ask for. HTTP comes on top, and its share depends on runtime and machine."""
-        return max(self.request_cpu_ms - statistics.median(overheads_ms), 0)
-
-    def overhead_ms(self, work_ms: float, used_ms: float) -> float:
-        return used_ms / self.spikes_per_block / self.requests_per_spike - work_ms
+class Case(NamedTuple):
+    name: str
+    runtime: str
+    arms: Sequence[str]
+    requests: int
+    work_ms: int
+    seconds: float
 
 
-def measure(target: Target, shapes: Mapping[str, Shape], quick: bool) -> dict[str, dict[str, Any]]:
-    """The samples of each shape. Shapes share their pods, which take minutes to start."""
-    shapes = {name: replace(shape, rounds=2) if quick else shape for name, shape in shapes.items()}
-    method = {"limit_millicores": LIMIT_MILLICORES, "policy": POLICY, "jvm_flags": JVM_FLAGS}
-    samples: dict[str, dict[str, Any]] = {
-        name: {"method": asdict(shape) | method, "blocks": {}, "refused_s": {}}
-        for name, shape in shapes.items()
+@dataclass
+class _Series:
+    case: Case
+    arm: str
+    # For the arm us_first, a pod for each round.
+    services: list[Service]
+    latencies: list[list[float]] = field(default_factory=list)
+    cpu_s: float = 0
+    throttled: int = 0
+
+    def take_turn(self) -> None:
+        service = self.services[len(self.latencies) % len(self.services)]
+        cgroup, case = service.container.cgroup, self.case
+        used, throttled = cgroup.used_s(), cgroup.throttled_periods()
+        answers = traffic.replay(traffic.spike(service.port, case.requests, case.work_ms, case.seconds))
+        self.latencies.append(list(answers.values()))
+        self.cpu_s += cgroup.used_s() - used
+        self.throttled += cgroup.throttled_periods() - throttled
+
+
+def short(node: Node) -> list[Row]:
+    arms = [arm for arm in _ALL if arm != "us_first"]
+    return _measure(node, [Case("Go 1.25", "go", arms, 1, 45, 0)], rounds=20, apart_s=1)
+
+
+def long(node: Node, busy: float, aim: float) -> list[Row]:
+    """`busy` is the node's use with the service at its limit, which is what the lender counts."""
+    few = ("no_limit", "us", "us_first")
+    arms = {"go": _WITHOUT_BURST, "go_old": few[:2], "jvm": few}
+    if not busy:
+        arms = {"go": _ALL, "go_old": (*few, "limit"), "jvm": (*few, "limit", "raise")}
+    cases = [Case(RUNTIMES[each], each, arms[each], 20, 30, 1) for each in node.plan.runtimes or RUNTIMES]
+    return _measure(node, cases, rounds=5, aim=aim, other_cpus=busy * CPUS - LIMIT_M / 1000)
+
+
+def steep(node: Node) -> list[Row]:
+    cases = [Case(f"{times} times the limit", "go", _WITHOUT_BURST, 10 * times, 9, 0.3) for times in (3, 5)]
+    return _measure(node, cases, rounds=8, aim=1.25, max_quota="700%")
+
+
+def _measure(
+    node: Node,
+    cases: list[Case],
+    rounds: int,
+    aim: float | None = None,
+    apart_s: float = APART_S,
+    other_cpus: float = 0,
+    max_quota: str = "300%",
+) -> list[Row]:
+    rounds = node.plan.rounds or rounds
+    everything = []
+    for case in cases:
+        for arm in node.plan.choose(case.arms):
+            pods = range(rounds if arm == "us_first" else 1)
+            everything.append(
+                _Series(case, arm, [serve(node, add_container(node, arm), case.runtime) for _ in pods])
+            )
+    node.fill(other_cpus)
+    node.start_agent(rules((each.arm for each in everything), max_quota=max_quota))
+    chance, busy = random.Random(0), load.meter(load.busy_s)
+    began = due = time.monotonic()
+    with koordinator.controlling(
+        [each.services[0].container for each in everything if each.arm == "koordinator"]
+    ):
+        for _round in range(rounds):
+            time.sleep(max(due - time.monotonic(), 0))
+            began, due = time.monotonic(), time.monotonic() + apart_s
+            for each in everything:
+                # On a busy node, the last arm's spike would still count as the node's load.
+                rest_s = 0.5 if other_cpus > 0 and lends(each.arm) else 0
+                # At any moment of the kernel's period, and of the agent's.
+                time.sleep(rest_s + chance.uniform(0, 0.1))
+                each.take_turn()
+    shared = {
+        "seconds apart": round(max(time.monotonic() - began, apart_s)),
+        "node % busy": round(100 * busy() / CPUS),
     }
-    for runtime in RUNTIMES:
-        with running(target, runtime) as arms:
-            idle_cpus = _idle_cpus(arms)
-            for name, shape in shapes.items():
-                progress(f"Measuring {name} on {runtime}")
-                before = arms.refused_s()
-                samples[name]["blocks"][runtime] = _play_rounds(arms, shape, idle_cpus)
-                samples[name]["refused_s"][runtime] = {
-                    arm: {why: round(seconds - before[arm].get(why, 0), 1) for why, seconds in after.items()}
-                    for arm, after in arms.refused_s().items()
-                }
-    return samples
-
-
-def _play_rounds(arms: Arms, shape: Shape, idle_cpus: float) -> dict[str, list[Any]]:
-    chance = random.Random(shape.seed)
-    records: dict[str, list[Any]] = {arm: [] for arm in ARMS}
-    idle_ms = idle_cpus * shape.turn_ms * len(ARMS) * shape.spikes_per_block
-    # A guess, which the first round outvotes.
-    overheads_ms = [shape.request_cpu_ms / 2]
-    for number in range(shape.rounds):
-        spikes, work_ms = shape.block(chance, number), shape.work_ms(overheads_ms[-8:])
-        streams = [Stream(arms.services[arm], work_ms, spikes[arm]) for arm in ARMS]
-        for arm, block in zip(ARMS, play(streams, first=arms.reset_models_command())):
-            if not is_ready(arm, block.before, may_be_raised=True):
-                raise LabError(f"the arm {arm} began a block with {block.before}")
-            records[arm].append(record := block.record())
-            record["used_ms"] -= idle_ms
-        overheads_ms += [shape.overhead_ms(work_ms, records[arm][-1]["used_ms"]) for arm in FLOORS]
-    return records
-
-
-def _idle_cpus(arms: Arms) -> float:
-    """What a service uses without requests, which is no part of a spike. Earlier loans end meanwhile."""
-
-    def used_s() -> list[float]:
-        return [arms.services[arm].cgroups().container.stat["usage_usec"] / 1e6 for arm in FLOORS]
-
-    began, before = time.monotonic(), used_s()
-    time.sleep(LOAN_ENDS_AFTER_S)
-    seconds = time.monotonic() - began
-    return min(new - old for old, new in zip(before, used_s())) / seconds
-
-
-def throttled_periods(records: Records) -> dict[str, int]:
-    return {level: sum(each[f"{level}_throttled"] for each in records) for level in ("container", "pod")}
-
-
-def summarise(raw: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        "method": raw["method"] | {"statistics": estimates.METHOD, "group": "block"},
-        "runtimes": {runtime: _summarise_runtime(blocks) for runtime, blocks in raw["blocks"].items()},
-        "refused_s": raw["refused_s"],
-    }
-
-
-def _summarise_runtime(blocks: Mapping[str, Records]) -> dict[str, Any]:
-    groups = {
-        arm: [[latency for spike in block["latencies"] for latency in spike] for block in blocks[arm]]
-        for arm in ARMS
-    }
-    floor = blocks[NO_LIMIT]
-    return {
-        "spike_cpu_ms": round(statistics.mean(each["used_ms"] / len(each["latencies"]) for each in floor)),
-        "node_load_percent": round(100 * statistics.mean(each["node_load"] for each in floor)),
-        "arms": {
-            arm: estimates.describe(groups[arm], None if arm == NO_LIMIT else groups[NO_LIMIT])
-            | {
-                "throttled_periods": throttled_periods(blocks[arm]),
-                "slowest_of_each_block_ms": [round(max(group)) for group in groups[arm]],
-            }
-            for arm in ARMS
-        },
-    }
+    rows = []
+    for each in everything:
+        base = next(other for other in everything if other.case == each.case)
+        made = row(each.case.name, each.arm, "p99", "ms", each.latencies, base.latencies)
+        made["notes"] = {
+            "median ms": round(percentile([ms for group in each.latencies for ms in group], 50), 1),
+            "CPU ms a spike": round(1000 * each.cpu_s / rounds),
+            "throttled periods": each.throttled,
+        } | (shared if each is base else {})
+        rows.append(made | ({"aim": [0, aim]} if aim and each.arm in ("us", "us_first") else {}))
+    return rows

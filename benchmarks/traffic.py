@@ -1,96 +1,86 @@
-"""Blocks of requests to services in pods. A block is one SSH command, so nothing polls."""
+"""Services in pods, and an open-loop client: a slow answer delays no request."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import itertools
+import random
+import select
+import socket
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from lab.cgroups import PodCgroups, parse, read_command
-from lab.node import Node
-from lab.replay import Request, replay_command
-
-from benchmarks.rivals.cgroup import busy_and_total
-from benchmarks.schedule import whole_ms
-
-READ_NODE_TIMES = "read -r line </proc/stat; echo $line"
-_SEPARATOR = "====="
+_PATIENCE_S = 120
+# The network is the sandbox's own, so every port is free.
+PORTS = itertools.count(8000)
 
 
-@dataclass(frozen=True)
-class Service:
-    node: Node
-    ip: str
-    uid: str
-    container_ids: Mapping[str, str]
-
-    def cgroups(self) -> PodCgroups:
-        return self.cgroups_in(self.node.sh(read_command(self.uid)))
-
-    def cgroups_in(self, output: str) -> PodCgroups:
-        own = (line for line in output.splitlines() if self.uid in line.replace("_", "-"))
-        return parse("\n".join(own), self.container_ids)
+class Request(NamedTuple):
+    at_s: float
+    port: int
+    work_ms: int
 
 
-class Stream(NamedTuple):
-    service: Service
-    work_ms: float
-    groups: Sequence[Sequence[float]]  # Of arrival times.
+def spike(port: int, requests: int, work_ms: int, seconds: float, at_s: float = 0) -> list[Request]:
+    return [Request(at_s + seconds * number / requests, port, work_ms) for number in range(requests)]
 
 
-@dataclass(frozen=True)
-class Block:
-    """What one stream saw, and what its service's cgroups did meanwhile."""
-
-    latencies: list[list[float]]
-    node_load: float
-    before: PodCgroups
-    after: PodCgroups
-
-    def record(self) -> dict[str, Any]:
-        before, after = self.before.container, self.after.container
-        return {
-            "latencies": self.latencies,
-            "node_load": self.node_load,
-            "used_ms": (after.stat["usage_usec"] - before.stat["usage_usec"]) / 1000,
-            "container_throttled": after.throttled - before.throttled,
-            "pod_throttled": self.after.pod.throttled - self.before.pod.throttled,
-            "quota_before_us": before.quota,
-            "quota_after_us": after.quota,
-        }
+def poisson(port: int, per_second: float, work_ms: int, seconds: float, seed: int) -> list[Request]:
+    chance = random.Random(seed)
+    times = itertools.accumulate(chance.expovariate(per_second) for _ in itertools.count())
+    return [Request(at, port, work_ms) for at in itertools.takewhile(lambda at: at < seconds, times)]
 
 
-def node_load(times_before: str, times_after: str) -> float:
-    busy, total = (new - old for old, new in zip(busy_and_total(times_before), busy_and_total(times_after)))
-    return busy / total
+def replay(requests: Iterable[Request]) -> dict[Request, float]:
+    """The milliseconds from when each request was due to its answer."""
+    due, latencies = deque(sorted(requests)), {}
+    waiting: dict[socket.socket, Request] = {}
+    began = time.monotonic()
+    while due or waiting:
+        timeout = max(began + due[0].at_s - time.monotonic(), 0) if due else _PATIENCE_S
+        # Unlike poll and epoll, select does not round its timeout up to a millisecond.
+        answered = select.select(list(waiting), [], [], timeout)[0]
+        now = time.monotonic() - began
+        for link in answered:
+            request = waiting.pop(link)
+            latencies[request] = 1000 * (now - request.at_s)
+            _read(link)
+        if not due and not answered:
+            raise SystemExit(f"A service gave no answer for {_PATIENCE_S} s")
+        while due and due[0].at_s <= now:
+            request = due.popleft()
+            waiting[_send(request.port, request.work_ms)] = request
+    return latencies
 
 
-def load_over(node: Node, seconds: int) -> float:
-    return node_load(*node.sh(f"{READ_NODE_TIMES}; sleep {seconds}; {READ_NODE_TIMES}").splitlines())
+def first_answer(port: int) -> str:
+    """Waits for a service that is starting. It tells its version and the processors that it counts."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while time.monotonic() < deadline:
+        try:
+            return _read(_send(port, 0))
+        except ConnectionRefusedError:
+            time.sleep(0.01)
+    raise SystemExit(f"A service did not start within {_PATIENCE_S} s")
 
 
-def play(streams: Sequence[Stream], first: str = "") -> list[Block]:
-    """A block for each stream, after the shell command `first`. Raises AssertionError if a request fails."""
-    requests = sorted(
-        (Request(due_ms, each.service.ip, whole_ms(each.work_ms, number)), stream, group)
-        for stream, each in enumerate(streams)
-        for group, times in enumerate(each.groups)
-        for number, due_ms in enumerate(times)
-    )
-    read_cgroups = read_command(*(each.service.uid for each in streams))
-    replay = replay_command(request for request, _stream, _group in requests)
-    script = f"\necho {_SEPARATOR}\n".join(
-        [f"{first}\n{read_cgroups}", READ_NODE_TIMES, replay, READ_NODE_TIMES, read_cgroups]
-    )
-    output = streams[0].service.node.sh(script)
-    before, node_before, replies, node_after, after = output.split(f"\n{_SEPARATOR}\n")
+def _send(port: int, work_ms: int) -> socket.socket:
+    link = socket.socket()
+    try:
+        link.settimeout(_PATIENCE_S)
+        link.connect(("127.0.0.1", port))
+        link.sendall(b"GET /?ms=%d HTTP/1.0\r\n\r\n" % work_ms)
+    except OSError:
+        link.close()
+        raise
+    return link
 
-    latencies: list[list[list[float]]] = [[[] for _group in each.groups] for each in streams]
-    for (_request, stream, group), latency in zip(requests, json.loads(replies)):
-        latencies[stream][group].append(latency)
-    load = node_load(node_before, node_after)
-    return [
-        Block(seen, load, each.service.cgroups_in(before), each.service.cgroups_in(after))
-        for each, seen in zip(streams, latencies)
-    ]
+
+def _read(link: socket.socket) -> str:
+    """Both servers send their short answer in one piece."""
+    with link:
+        answer = link.recv(4096).decode()
+    if answer.split()[1:2] != ["200"]:
+        raise SystemExit(f"A service answered {answer!r}")
+    return answer.partition("\r\n\r\n")[2].strip()

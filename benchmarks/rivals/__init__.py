@@ -1,1 +1,0 @@
-"""What we are compared with. Runs on the guest, with the standard library only."""
