@@ -65,7 +65,9 @@ def policy_from_text(text: str) -> object:
         # YAML's own maps in braces rarely start with a quoted key, and JSON's errors are the clearer ones.
         if re.match(r'\ufeff?\s*\{\s*"', text):
             raise
-    return yaml_document(data)
+    if (document := yaml_document(data)) is None:
+        raise BadInput("", "is empty")
+    return document.value
 
 
 def policy_hash(text: str) -> str:

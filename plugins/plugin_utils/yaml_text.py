@@ -4,52 +4,83 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
+from ..module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES
 from ..module_utils.cpuburst.util.errors import BadInput
+from ..module_utils.cpuburst.util.files import MIB
 from ..module_utils.cpuburst.util.text import printable, quoted
 
-_MOST_VALUES = 1_000_000
+# What a key or a value takes at least in a node's policy file, besides its text.
+_BYTES_AROUND = 5
+_LONGEST_NUMBER = 100
+
+
+class Document(NamedTuple):
+    value: object
+    # Only the nodes know their lines.
+    root: yaml.Node
 
 
 class _CheckingLoader(yaml.SafeLoader):
-    """Refuses a repeated key, which would silently replace the first, and aliases that multiply."""
+    """Refuses a repeated key, which would silently replace the first, and more than a policy can hold."""
 
-    def construct_document(self, node: yaml.Node) -> Any:
-        if _checked_size(node, {}) > _MOST_VALUES:
-            raise BadInput("", f"has more than {_MOST_VALUES:,} values once its aliases are filled in")
-        return super().construct_document(node)  # type: ignore[no-untyped-call, unused-ignore]
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._size = 0
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        before, event = self._size, self.peek_event()  # type: ignore[no-untyped-call, unused-ignore]
+        node: Any = super().compose_node(parent, index)
+        if not isinstance(event, yaml.AliasEvent):
+            self._size += _BYTES_AROUND + len(getattr(event, "value", ""))
+            self._sizes[node] = self._size - before
+            _check_keys(node)
+        elif node in self._sizes:
+            self._size += self._sizes[node]
+        else:
+            raise BadInput(_place(event.start_mark), "has an alias inside what that alias stands for")
+        if self._size > MAX_POLICY_BYTES:
+            cause = f"by here, with any aliases filled in, is over the limit of {MAX_POLICY_BYTES // MIB} MiB"
+            raise BadInput(_place(event.start_mark), cause)
+        return node
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        kind = node.tag.rpartition(":")[2]
+        # Python takes quadratic time over a long number, and then refuses to print it.
+        if kind not in ("int", "float") or len(node.value) <= _LONGEST_NUMBER:
+            # What PyYAML lets through from a value that does not fit its tag, such as `!!bool x`.
+            with contextlib.suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+                return super().construct_object(node, deep)  # type: ignore[no-untyped-call, unused-ignore]
+        cause = f"{quoted(node.value)} is not a valid {printable(kind)}; for text, use quotes and no tag"
+        raise BadInput(_place(node.start_mark), cause)
 
 
-def _checked_size(node: yaml.Node, sizes: dict[int, int]) -> int:
-    if isinstance(node, yaml.ScalarNode):
-        return 1
-    if id(node) not in sizes:
-        children = node.value
-        if isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key in (key for key, _value in node.value if isinstance(key, yaml.ScalarNode)):
-                if key.value in seen:
-                    raise BadInput(
-                        _place(key.start_mark), f"duplicate key {quoted(key.value)}; keep one of the two"
-                    )
-                seen.add(key.value)
-            children = [value for _key, value in node.value]
-        sizes[id(node)] = 1 + sum(_checked_size(child, sizes) for child in children)
-    return sizes[id(node)]
+def _check_keys(node: yaml.Node) -> None:
+    seen = set()
+    for key, _value in node.value if isinstance(node, yaml.MappingNode) else ():
+        if not isinstance(key, yaml.ScalarNode):
+            raise BadInput(_place(key.start_mark), "has a list or a map as a key; put {{ ... }} in quotes")
+        if key.value in seen:
+            raise BadInput(_place(key.start_mark), f"duplicate key {quoted(key.value)}; keep one of the two")
+        seen.add(key.value)
 
 
-def yaml_document(text: str | bytes) -> object:
-    """What a person wrote. An error's place is a line and a column."""
+def yaml_document(text: str | bytes) -> Document | None:
+    """What a person wrote, or None if that is nothing. An error's place is a line and a column."""
+    documents = []
     with yaml_errors():
-        documents = [each for each in yaml.load_all(text, Loader=_CheckingLoader) if each is not None]
-    if len(documents) != 1:
-        raise BadInput(
-            "", f"has {len(documents)} YAML documents; join them into one" if documents else "is empty"
-        )
-    return documents[0]
+        loader: Any = _CheckingLoader(text)
+        while loader.check_node():
+            root = loader.get_node()
+            if (value := loader.construct_document(root)) is not None:
+                documents.append(Document(value, root))
+    if len(documents) > 1:
+        raise BadInput("", f"has {len(documents)} YAML documents; join them into one")
+    return documents[0] if documents else None
 
 
 @contextlib.contextmanager

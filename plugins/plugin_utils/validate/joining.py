@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import copy
+import itertools
+import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Optional
 
-from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, placed_items
-from ...module_utils.cpuburst.policy.parse import check_policy
+from ...module_utils.cpuburst.policy.diagnostics import (
+    MOST_DIAGNOSTICS,
+    Diagnostic,
+    Diagnostics,
+    placed_items,
+)
+from ...module_utils.cpuburst.policy.parse import MAX_RULES, check_policy
+from ...module_utils.cpuburst.policy.schema import Policy
 from ...module_utils.cpuburst.util.errors import BadInput
-from ...module_utils.cpuburst.util.text import quoted
+from ...module_utils.cpuburst.util.text import printable, quoted
 from ..policy_document import below_variable, policy_document, policy_text
 from .notes import Locate, Note, Source, placed
 from .team_files import read_team_file, team_paths
-from .teams import Team, confined, excesses, parse_teams, ways_around
+from .teams import Team, annotation_grants, confined, excesses, open_to_teams, parse_teams, ways_around
 
 # The variables that make up a policy.
 PARTS = ("burst_policy", "burst_extra_rules", "burst_teams", "burst_teams_dir")
@@ -45,7 +54,7 @@ class _Entry(NamedTuple):
     @property
     def name(self) -> str | None:
         name = self.rule.get("name") if isinstance(self.rule, dict) else None
-        return name.strip() or None if isinstance(name, str) else None
+        return printable(name.strip()) or None if isinstance(name, str) else None
 
     def note(self, code: str, rest_of_place: str, cause: str) -> Note:
         place = self.place + rest_of_place
@@ -56,7 +65,8 @@ def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = 
     """`parts` has the values of PARTS, and `inventories` the files and folders given with -i."""
     diagnostics, in_files = Diagnostics(strict=True, raises=False), list[Note]()
     teams = {} if parts.get("burst_teams") is None else parse_teams(parts["burst_teams"], diagnostics)
-    of_teams, document = list[_Entry](), {"rules": list[Any]()}
+    of_teams = list[_Entry]()
+    document: Any = {"rules": []}
     with diagnostics.caught():
         of_teams += _team_entries(teams, parts.get("burst_teams_dir"), inventories, in_files)
     entries = _extra_entries(parts.get("burst_extra_rules"), locate, diagnostics)
@@ -74,22 +84,52 @@ def join(parts: Mapping[str, Any], locate: Locate, inventories: Sequence[str] = 
 
     checked = check_policy(document)
     mistakes = placed("invalid", diagnostics.mistakes, locate) + in_files
-    mistakes += [_traced("invalid", each, entries, locate) for each in checked.mistakes]
+    for each in checked.mistakes:
+        note = _traced("invalid", each, entries, locate)
+        is_count = each.place == "rules" and len(entries) > MAX_RULES
+        mistakes.append(_of_largest_part(note, entries, lambda _rule: 1) if is_count else note)
     if mistakes or not checked.policy:
         return Joined(sorted(mistakes, key=lambda note: (note.source.file or "", note.source.line or 0)), [])
+    granted = {name: team for name, team in teams.items() if team}
+    if grants := annotation_grants(granted, checked.policy):
+        scope = document["annotations"]
+        document = {**document, "annotations": {**scope, "grants": [*scope.get("grants", ()), *grants]}}
     try:
         text = policy_text(document)
     except BadInput as error:
-        return Joined([Note("invalid", error.place, error.cause, locate(error.place))], [])
+        note = Note("invalid", error.place, error.cause, locate(error.place))
+        return Joined([_of_largest_part(note, entries, lambda rule: len(json.dumps(rule, indent=8)))], [])
     warnings = placed("no_effect", diagnostics.warnings, locate)
     warnings += [_traced("no_effect", each, entries, locate) for each in checked.warnings]
-    if checked.policy.annotations:
-        warnings += placed("over_grant", ways_around(teams, checked.policy.annotations), locate)
+    warnings += _ways_around_grants(granted, checked.policy, entries, locate)
     origins = {
         rule.name: RuleOrigin(entry.locate(entry.place), entry.team)
         for rule, entry in zip(checked.policy.rules, entries)
     }
     return Joined([], warnings, text, origins, checked.policy.scales)
+
+
+def _of_largest_part(note: Note, entries: Sequence[_Entry], size: Callable[[Any], int]) -> Note:
+    """A policy that is too large is the mistake of whoever wrote the most of it."""
+    sizes = Counter[Optional[str]]()
+    for entry in entries:
+        sizes[entry.team] += size(entry.rule)
+    team, most = max(sizes.items(), key=lambda each: each[1], default=(None, 0))
+    if team is None:
+        return note
+    source = next(entry for entry in entries if entry.team == team).locate("rules")
+    cause = f"are the largest part ({most / sum(sizes.values()):.0%}) of a policy that {note.cause}"
+    return Note("team_file", "rules", cause, source)
+
+
+def _ways_around_grants(
+    teams: Mapping[str, Team], policy: Policy, entries: Sequence[_Entry], locate: Locate
+) -> Iterator[Note]:
+    if policy.annotations:
+        yield from placed("over_grant", ways_around(teams, policy.annotations), locate)
+    for rule, entry in zip(policy.rules, entries):
+        if entry.team is None and (cause := open_to_teams(rule, teams)):
+            yield entry.note("over_grant", ".match", cause)
 
 
 def _extra_entries(rules: object, locate: Locate, diagnostics: Diagnostics) -> list[_Entry]:
@@ -108,16 +148,18 @@ def _team_entries(
             raise BadInput("burst_teams", "needs burst_teams_dir, the folder of the teams' files")
         return
     for name, path in team_paths(str(folder), teams, inventories, mistakes).items():
-        file, team = read_team_file(path, mistakes), teams[name]
+        file, team, over = read_team_file(path), teams[name], list[Note]()
         for place, rule in placed_items(file.rules, "rules"):
             entry = _Entry(rule, place, file.locate, name)
             if isinstance(rule, dict):
                 # A name that is no text stays, for the parser to refuse.
-                named = {"name": f"{name}/{entry.name or place}"} if entry.name or "name" not in rule else {}
+                own = rule["name"].strip() if entry.name else place
+                named = {"name": f"{name}/{own}"} if entry.name or "name" not in rule else {}
                 entry = entry._replace(rule=(confined(rule, team) if team else rule) | named)
-                found = excesses(rule, team) if team else ()
-                mistakes += [entry.note("over_grant", f".{each.place}", each.cause) for each in found]
+                found = itertools.islice(excesses(rule, team) if team else (), MOST_DIAGNOSTICS - len(over))
+                over += [entry.note("over_grant", f".{each.place}", each.cause) for each in found]
             yield entry
+        mistakes += file.mistakes + over
 
 
 def _with_teams(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -10,12 +11,12 @@ from typing import Any, NamedTuple
 import yaml
 
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostics
-from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES
+from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES, MAX_RULES
 from ...module_utils.cpuburst.policy.values import suggestion
 from ...module_utils.cpuburst.util.errors import BadInput
 from ...module_utils.cpuburst.util.files import read_input
 from ...module_utils.cpuburst.util.text import quoted
-from ..yaml_text import yaml_document, yaml_errors
+from ..yaml_text import yaml_document
 from .notes import Children, Locate, Note, Source, placed, short_path, source_within
 
 _ENDINGS = (".yml", ".yaml")
@@ -24,6 +25,7 @@ _ENDINGS = (".yml", ".yaml")
 class TeamFile(NamedTuple):
     rules: list[Any]
     locate: Locate
+    mistakes: list[Note]
 
 
 def team_paths(
@@ -73,43 +75,58 @@ def _entries(folder: str, inventories: Iterable[str]) -> list[Path]:
         ) from None
 
 
-def read_team_file(path: Path, mistakes: list[Note]) -> TeamFile:
-    name, diagnostics = short_path(str(path)), Diagnostics(strict=True, raises=False)
+def read_team_file(path: Path) -> TeamFile:
+    name = short_path(str(path))
     try:
         # A link could bring any of the controller's files into the messages.
         if path.is_symlink() or not path.is_file():
             raise BadInput("", "must be a plain file, and not a link or a folder")
         data = read_input(str(path), MAX_POLICY_BYTES)
-        with yaml_errors():
-            # Only the nodes know their lines.
-            roots = [
-                node for node in yaml.compose_all(data, yaml.SafeLoader) if not node.tag.endswith(":null")
-            ]
-        document = yaml_document(data) if roots else {}
     except BadInput as error:
-        line = re.match(r"line (\d+)", error.place)
-        place = "" if line or error.place == str(path) else error.place
-        mistakes.append(Note("team_file", place, error.cause, Source(name, int(line[1]) if line else None)))
-        return TeamFile([], lambda _place: Source(name))
+        return _unreadable(name, BadInput("", error.cause))
+    return _parsed(name, data)
 
+
+# Where each host has a policy of its own, all of them include the same files. Do not change the result.
+@functools.cache
+def _parsed(name: str, data: bytes) -> TeamFile:
+    try:
+        document, root = yaml_document(data) or ({}, None)
+    except BadInput as error:
+        return _unreadable(name, error)
+
+    @functools.cache
     def locate(place: str) -> Source:
-        return source_within(roots[0] if roots else None, place, lambda node: _source(name, node), _children)
+        return source_within(root, place, lambda node: _source(name, node), _children)
 
     rules: object = []
+    diagnostics = Diagnostics(strict=True, raises=False)
     with diagnostics.caught():
         # What is left when the last rule is put into a comment.
         if (rules := diagnostics.fields(document, "", ("rules",)).get("rules")) is None:
             rules = []
         if not isinstance(rules, list):
             raise BadInput("rules", f"must be a list, not {quoted(rules)}")
-    mistakes += placed("team_file", diagnostics.mistakes, locate)
-    return TeamFile(rules if isinstance(rules, list) else [], locate)
+        if (count := len(rules)) > MAX_RULES:
+            rules = []
+            raise BadInput("rules", f"has {count:,} rules; the limit for the whole policy is {MAX_RULES:,}")
+    mistakes = placed("team_file", diagnostics.mistakes, locate)
+    return TeamFile(rules if isinstance(rules, list) else [], locate, mistakes)
+
+
+def _unreadable(name: str, error: BadInput) -> TeamFile:
+    line = re.match(r"line (\d+)", error.place)
+    source = Source(name, int(line[1]) if line else None)
+    return TeamFile(
+        [], lambda _place: source, [Note("team_file", "" if line else error.place, error.cause, source)]
+    )
 
 
 def _source(name: str, node: Any) -> Source:
     return Source(name, node.start_mark.line + 1 if node else None)
 
 
+@functools.lru_cache(maxsize=64)
 def _children(node: object) -> Children:
     if isinstance(node, yaml.MappingNode):
         return {str(key.value): (key, value) for key, value in node.value}

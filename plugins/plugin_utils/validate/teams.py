@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 
 from ...module_utils.cpuburst.policy import values
 from ...module_utils.cpuburst.policy.diagnostics import Diagnostic, Diagnostics, below, placed_items
-from ...module_utils.cpuburst.policy.matching import NAMESPACE, Globs, parse_globs
-from ...module_utils.cpuburst.policy.schema import AnnotationScope, LendingPolicy
-from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, Quota
+from ...module_utils.cpuburst.policy.matching import NAMESPACE, Globs, Match, parse_globs
+from ...module_utils.cpuburst.policy.schema import AnnotationScope, LendingPolicy, Policy, Rule
+from ...module_utils.cpuburst.policy.values import PRIORITIES, THE_LIMIT, UNLIMITED, Quota
 from ...module_utils.cpuburst.util.errors import BadInput
 from ...module_utils.cpuburst.util.text import quoted
+from ..fleet.hosts import some_of
 
 _CAPS: dict[str, Callable[[object, str], Any]] = {
     "max_quota": values.parse_quota,
@@ -74,6 +75,13 @@ def _team(entry: object, place: str, diagnostics: Diagnostics) -> Team:
 
 
 def _shared(ours: Globs, theirs: Globs) -> str | None:
+    return _shared_by_patterns(ours.patterns, theirs.patterns)
+
+
+# Every two teams are compared, for every policy of a fleet.
+@functools.cache
+def _shared_by_patterns(first: tuple[str, ...], second: tuple[str, ...]) -> str | None:
+    ours, theirs = Globs(first), Globs(second)
     plain = (
         name
         for one, other in ((ours, theirs), (theirs, ours))
@@ -114,7 +122,8 @@ def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Diagnostic]:
         with contextlib.suppress(BadInput):
             asked, most = values.parse_quota(rule.get(key), key), getattr(team, cap)
             if not asked.is_within(most):
-                if most.lends and (asked.millicores is None) != (most.millicores is None):
+                in_other_unit = (asked.millicores is None) != (most.millicores is None)
+                if most.lends and in_other_unit and asked != UNLIMITED:
                     fault = f"is over the team's {cap} of {most} for some limits; write it in the same unit"
                 else:
                     fault = f"is over the team's {cap} of {most}"
@@ -128,13 +137,56 @@ def excesses(rule: Mapping[str, Any], team: Team) -> Iterator[Diagnostic]:
             yield Diagnostic("priority", f"{priority} is over the team's max_priority of {team.max_priority}")
 
 
-def ways_around(teams: Mapping[str, Team | None], scope: AnnotationScope) -> Iterator[Diagnostic]:
-    """A team writes its own pods' annotations, and those are held to the policy's caps alone."""
+def annotation_grants(teams: Mapping[str, Team], policy: Policy) -> list[dict[str, Any]]:
+    """For the node: an annotation takes its priority and start-up time from any rule that matches its pod."""
+    scope = policy.annotations
+    if not scope or not scope.caps.lends:
+        return []
+    offered = {LendingPolicy(), *(rule.terms.lending for rule in policy.rules)}
+    return [
+        {
+            "namespaces": list(team.namespaces.patterns),
+            "max_priority": team.max_priority,
+            "max_startup_time": f"{team.max_startup_time:g}s",
+        }
+        for team in teams.values()
+        if _shared(team.namespaces, scope.namespaces)
+        and any(
+            _is_over(each.priority, team.max_priority) or each.startup_s > team.max_startup_time
+            for each in offered
+        )
+    ]
+
+
+def open_to_teams(rule: Rule, teams: Mapping[str, Team]) -> str | None:
+    """Why a platform's rule leads around grants: a team chooses its pods' names, labels and class."""
+    terms, namespaces = rule.terms, rule.match.namespaces
+    is_everywhere = namespaces is None or "*" in namespaces.patterns
+    if not terms.lends or not is_everywhere or rule.match._replace(namespaces=None) == Match():
+        return None
+    names = [
+        name
+        for name, team in teams.items()
+        if not terms.max_quota.is_within(team.max_quota)
+        or not terms.startup_quota.is_within(team.max_startup_quota)
+        or _is_over(terms.lending.priority, team.max_priority)
+        or (terms.startup_quota.lends and terms.lending.startup_s > team.max_startup_time)
+    ]
+    if not names:
+        return None
+    return (
+        "any team can make its pods match this, and the rule lends more than the grant of "
+        f"{some_of(names, 3)}; name the namespaces that it is for"
+    )
+
+
+def ways_around(teams: Mapping[str, Team], scope: AnnotationScope) -> Iterator[Diagnostic]:
+    """A team writes its own pods' annotations, and their quotas are held to the policy's caps alone."""
     for key, most in (("max_quota", scope.caps.max_quota), ("max_startup_quota", scope.caps.startup_quota)):
         names = [
             name
             for name, team in teams.items()
-            if team and not most.is_within(getattr(team, key)) and _shared(team.namespaces, scope.namespaces)
+            if not most.is_within(getattr(team, key)) and _shared(team.namespaces, scope.namespaces)
         ]
         if names:
             cause = f"lets pods ask for {most}, which is over the {key} in burst_teams of {', '.join(names)}"

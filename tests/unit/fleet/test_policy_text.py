@@ -34,9 +34,9 @@ def test_a_policy_as_text_is_the_same_as_the_map(text):
         ("rules:\n- match:\n    labels: !canary", "starts with ! or * in quotes"),
         ("rules: []\n---\nrules: []", "has 2 YAML documents"),
         ("rules:\n- match:\n    labels:\n      app:", "labels.app: has no value; give one"),
-        ("rules: 2026-13-45", "not valid"),
+        ("rules: 2026-13-45", "line 1, column 8: '2026-13-45' is not a valid timestamp"),
         ("rules: \0", "burst_policy, byte 7: not YAML text"),
-        ("rules: &a [*a]", "nested too deeply"),
+        ("rules: &a [*a]", "has an alias inside"),
         ('\ufeff{"rules": [}', "burst_policy, line 1, column 12: not JSON"),
         ("rules: [{match: {namespaces: cattle-.*}}]", "burst_policy.rules[0].match.namespaces: 'cattle-.*'"),
         pytest.param(

@@ -8,8 +8,10 @@ import pytest
 import yaml
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.joining import join
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.notes import Source
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.team_files import read_team_file
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.teams import common_name
 from cpuburst.policy.decide import decide
+from cpuburst.policy.diagnostics import MOST_DIAGNOSTICS
 from cpuburst.policy.parse import load_policy
 from cpuburst.policy.pods import Container, Pod
 from hypothesis import given, settings
@@ -131,6 +133,140 @@ def test_annotations_that_lead_around_a_grant_get_a_warning(joined):
     policy = {"rules": [INCLUDE], "annotations": {"namespaces": "*", "max_quota": "200%"}}
     (warning,) = joined({}, burst_policy=policy).warnings
     assert str(warning).endswith("ask for 200%, which is over the max_quota in burst_teams of search")
+
+
+def lending_of(result, namespace, annotations, labels=None):
+    pod = Pod(
+        "uid",
+        namespace,
+        "web",
+        labels or {},
+        annotations,
+        containers=(Container("app", limit_us=50_000, period_us=100_000, limit_from_runtime=True),),
+    )
+    lending = decide(load_policy(result.text.encode()), pod)[0].lending
+    return lending.startup_quota_percent, lending.priority, lending.startup_s
+
+
+ANNOTATIONS = {"namespaces": "*", "max_quota": "200%", "max_startup_quota": "400%"}
+BOOST = {"cpuburst/startup-quota": "400%"}
+MODEST = {"payments": GRANTS["payments"] | {"max_priority": "low", "max_startup_time": "20s"}}
+GENEROUS = {"priority": "high", "startup_time": "1h"}
+
+
+@pytest.mark.parametrize(
+    ("own", "platform"),
+    [([], []), ([{"match": "all"}], []), ([], [{"match": {"labels": "tier=edge"}} | GENEROUS])],
+    ids=["defaults", "a rule of the team that lends nothing", "a rule of the platform"],
+)
+def test_annotations_are_held_to_the_teams_priority_and_startup_time(joined, own, platform):
+    policy = {"rules": [INCLUDE, *platform], "annotations": ANNOTATIONS}
+    result, labels = joined({"payments.yml": own}, burst_policy=policy, burst_teams=MODEST), {"tier": "edge"}
+    assert lending_of(result, "pay-eu", BOOST, labels) == (400, "low", 20)
+    assert lending_of(result, "pay-eu", {"cpuburst/max-quota": "200%"}, labels)[1] == "low"
+    assert lending_of(result, "shop", BOOST, labels) == (
+        (400, "high", 3600) if platform else (400, "normal", 60)
+    )
+    assert "grants" not in ANNOTATIONS
+
+
+def test_what_the_platform_gives_a_team_by_name_keeps_its_terms(joined):
+    rule = {"match": {"namespaces": "pay"}, "startup_quota": "300%"} | GENEROUS
+    result = joined(
+        {}, burst_policy={"rules": [rule, INCLUDE], "annotations": ANNOTATIONS}, burst_teams=MODEST
+    )
+    assert result.warnings == []
+    assert lending_of(result, "pay", {}) == (300, "high", 3600)
+    assert lending_of(result, "pay", {"cpuburst/startup-quota": "200%"}) == (200, "high", 3600)
+    assert lending_of(result, "pay", BOOST) == (400, "low", 20)
+
+
+def test_a_grant_that_annotations_cannot_exceed_leaves_the_policy_as_written(joined):
+    result = joined({}, burst_policy={"rules": [INCLUDE], "annotations": ANNOTATIONS})
+    assert json.loads(result.text)["annotations"] == ANNOTATIONS
+
+
+@pytest.mark.parametrize(
+    ("rule", "teams"),
+    [
+        ({"match": {"labels": "runtime=java"}, "startup_quota": "400%"}, "search"),
+        ({"match": {"containers": "app"}, "max_quota": "unlimited"}, "payments, search"),
+        (
+            {"match": {"namespaces": "*", "pods": "api-*"}, "max_quota": "200%"} | {"priority": "high"},
+            "payments, search",
+        ),
+        ({"match": {"labels": "runtime=java", "namespaces": "shop"}, "max_quota": "400%"}, None),
+        ({"match": {"labels": "runtime=java"}}, None),
+        ({"match": "all", "max_quota": "400%"}, None),
+    ],
+)
+def test_a_rule_of_the_platform_that_any_team_can_take(joined, rule, teams):
+    warnings = joined({}, burst_policy={"rules": [INCLUDE, rule]}).warnings
+    assert [(each.code, each.place) for each in warnings] == [
+        ("over_grant", "burst_policy.rules[1].match")
+    ] * bool(teams)
+    assert all(f"the grant of {teams};" in each.cause for each in warnings)
+
+
+def test_a_grant_can_be_unlimited(joined):
+    rules = [{"match": "all", "max_quota": quota, "lend_by": "auto"} for quota in ("unlimited", "900%", "4")]
+    result = joined({"a.yml": rules}, burst_teams={"a": {"namespaces": "a", "max_quota": "unlimited"}})
+    assert len(rules_of(result)) == 3
+    result = joined({"a.yml": rules[:1]}, burst_teams={"a": {"namespaces": "a", "max_quota": "4"}})
+    assert only_mistake(result).endswith("unlimited is over the team's max_quota of 4000m")
+
+
+def test_control_characters_in_a_name_are_spelled_out(joined):
+    result = joined({"payments.yml": [{"name": "a\x1b[2J\r\x00b", "match": "all"}]})
+    shown = r"payments/a\x1b[2J\r\x00b"
+    assert [rule.name for rule in load_policy(result.text.encode()).rules] == [*result.origins] == [shown]
+    assert [(each.rule, each.place) for each in result.warnings] == [(shown, "rules[0].name")]
+
+
+def many(count, rule="{match: all}"):
+    return f"rules:\n- &rule {rule}\n" + "- *rule\n" * (count - 1)
+
+
+def matching_pods(count, length=60):
+    return f"{{match: {{pods: [{', '.join(['a' * length] * count)}]}}}}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (many(1001), "1: rules: has 1,001 rules; the limit for the whole policy is 1,000"),
+        (many(1000), "1: rules: are the largest part (100%) of a policy that has 1,001 rules; the limit is"),
+        (
+            many(150, matching_pods(100)),
+            "1: rules: are the largest part (100%) of a policy that is larger than",
+        ),
+        (many(900, matching_pods(1000, 1)), "with any aliases filled in, is over the limit of 1 MiB"),
+        ("rules: &all [*all]", "1: has an alias inside"),
+        ("".join(f"key{each}: 1\n" for each in range(800)), "1: key0: unknown key, as are 799 more"),
+        (API + "    burst: {{ burst }}", "5: has a list or a map as a key"),
+        (API + "    burst: !!bool x", "5: 'x' is not a valid bool"),
+        (API + "    burst: !!int ''", "5: '' is not a valid int"),
+        (API + "    burst: !!timestamp x", "5: 'x' is not a valid timestamp"),
+        (API + "    burst: 2024-13-01", "5: '2024-13-01' is not a valid timestamp"),
+        (API + "    burst: 0x" + "f" * 5000, "is not a valid int"),
+    ],
+    ids=range(12),
+)
+def test_a_teams_mistake_names_its_file(joined, text, message):
+    mistake = only_mistake(joined({"payments.yml": text, "search.yml": [{"match": "all"}]}))
+    assert mistake.startswith("teams/payments.yml:")
+    assert message in mistake
+
+
+def test_a_mistake_that_aliases_repeat_is_not_listed_without_end(joined):
+    result = joined({"search.yml": many(900, "{match: {namespaces: [a, b], pods: [A, B]}}")})
+    assert len(result.mistakes) == 2 * MOST_DIAGNOSTICS + 1
+
+
+def test_a_file_is_parsed_once_for_all_hosts_and_again_when_it_changes(joined, tmp_path):
+    first = rules_of(joined({"payments.yml": API}))
+    assert read_team_file(tmp_path / "teams/payments.yml") is read_team_file(tmp_path / "teams/payments.yml")
+    assert rules_of(joined({})) == first != rules_of(joined({"payments.yml": API.replace("200", "250")}))
 
 
 def test_every_mistake_has_its_file_line_and_rule(joined):

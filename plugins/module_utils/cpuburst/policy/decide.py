@@ -11,8 +11,8 @@ from ..util.errors import BadInput
 from ..util.units import DEFAULT_PERIOD_US
 from .annotations import Request, container_requests, pod_requests
 from .pods import Container, Pod
-from .schema import LendingPolicy, Policy, Terms
-from .values import MAX_CPUS, NO_BURST, Burst, Quota, share
+from .schema import AnnotationGrant, LendingPolicy, Policy, Terms
+from .values import MAX_CPUS, NO_BURST, PRIORITIES, Burst, Quota, share
 
 # Reasons of containers that get something; every other reason says why one does not.
 GRANTED = ("matched", "annotation")
@@ -119,7 +119,9 @@ def decide(policy: Policy, pod: Pod) -> list[Decision]:
         if scope and not pod_error and not is_final:
             try:
                 requests = container_requests(pod.annotations, container.name) + shared
-                decision, terms = _by_annotations(decision, terms, requests, scope.caps)
+                decision, asked = _by_annotations(decision, terms, requests, scope.caps)
+                grants = [grant for grant in scope.grants if pod.namespace in grant.namespaces]
+                terms = _within_grants(asked, terms, grants, container)
             except BadInput as error:
                 decision = decision._replace(annotation_error=str(error))
         decisions.append(_as_far_as_possible(decision, terms))
@@ -155,6 +157,18 @@ def _by_annotations(
         budget_s = min(for_budget.budget_s, by_rule.lending.budget_s or math.inf)
         terms = terms._replace(lending=replace(terms.lending, budget_s=budget_s))
     return decision._replace(reason="annotation", annotation=deciding.source, clamped=clamped), terms
+
+
+def _within_grants(
+    asked: Terms, by_rule: Terms, grants: list[AnnotationGrant], container: Container
+) -> Terms:
+    """A rule's priority and start-up time were meant for what that rule lends, and not for more."""
+    boosts_more = _is_less(by_rule.startup_quota, asked.startup_quota, container)
+    if not grants or not (boosts_more or _is_less(by_rule.max_quota, asked.max_quota, container)):
+        return asked
+    priority = min(asked.lending.priority, *(grant.priority for grant in grants), key=PRIORITIES.index)
+    startup_s = min([asked.lending.startup_s, *(grant.startup_s for grant in grants if boosts_more)])
+    return asked._replace(lending=replace(asked.lending, priority=priority, startup_s=startup_s))
 
 
 def _is_less(given: Quota, asked: Quota, container: Container) -> bool:

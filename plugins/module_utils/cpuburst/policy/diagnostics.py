@@ -8,7 +8,12 @@ from typing import Any, NamedTuple
 
 from ..util.errors import BadInput
 from ..util.text import printable, quoted
+from .peer_keys import peer_hint
 from .values import suggestion
+
+# Aliases can repeat one mistake a hundred thousand times, and each costs a search for its line.
+MOST_DIAGNOSTICS = 200
+_MOST_UNKNOWN_KEYS = 10
 
 
 class Diagnostic(NamedTuple):
@@ -47,14 +52,20 @@ class Diagnostics:
     def refuse(self, place: str, cause: str) -> None:
         if self._raises:
             raise BadInput(place, cause) from None
-        self.mistakes.append(Diagnostic(place, cause, self.rule))
+        self._add(self.mistakes, place, cause)
 
     def refuse_if_strict(self, place: str, cause: str) -> None:
         """For what an earlier release accepted, so that a node may still hold it."""
         (self.refuse if self._strict else self.warn)(place, cause)
 
     def warn(self, place: str, cause: str) -> None:
-        self.warnings.append(Diagnostic(place, cause, self.rule))
+        self._add(self.warnings, place, cause)
+
+    def _add(self, found: list[Diagnostic], place: str, cause: str) -> None:
+        if len(found) < MOST_DIAGNOSTICS:
+            found.append(Diagnostic(place, cause, self.rule))
+        elif len(found) == MOST_DIAGNOSTICS:
+            found.append(Diagnostic(place, f"{cause}; any more like it are not listed", self.rule))
 
     @contextlib.contextmanager
     def caught(self) -> Iterator[None]:
@@ -68,9 +79,15 @@ class Diagnostics:
         if not isinstance(value, dict):
             raise BadInput(place, f"must be a map of {', '.join(known)}, not {quoted(value)}")
         self.refuse_repeated_keys(value, place)
-        for key in value:
-            if key not in known:
-                self.refuse(below(place, key), f"unknown key; {suggestion(str(key), known)}")
+        unknown = [key for key in value if key not in known]
+        if len(unknown) > _MOST_UNKNOWN_KEYS:
+            cause = f"unknown key, as are {len(unknown) - 1:,} more; expected one of {', '.join(known)}"
+            self.refuse(below(place, unknown[0]), cause)
+        elif len(self.mistakes) <= MOST_DIAGNOSTICS:
+            for key in unknown:
+                self.refuse(
+                    below(place, key), f"unknown key; {peer_hint(str(key)) or suggestion(str(key), known)}"
+                )
         return value
 
     def refuse_repeated_keys(self, value: object, place: str) -> None:

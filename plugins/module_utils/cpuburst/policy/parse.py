@@ -7,13 +7,14 @@ from typing import Any, Callable, NamedTuple
 
 from ..util.errors import BadInput
 from ..util.files import MIB, decode_json
-from ..util.text import quoted
+from ..util.text import printable, quoted
 from . import values
 from .diagnostics import Diagnostic, Diagnostics, JsonObject, below, placed_items
 from .matching import NAMESPACE, Globs, Match, parse_globs, parse_match
 from .schema import (
     DEFAULT_NODE_CEILING_PERCENT,
     DEFAULT_SUSTAINED_CEILING_PERCENT,
+    AnnotationGrant,
     AnnotationScope,
     LendingPolicy,
     NamespaceCap,
@@ -43,6 +44,10 @@ _ANNOTATION_CAPS: _Readers = {
     "max_burst": ("burst", values.parse_burst),
     "max_quota": ("max_quota", values.parse_quota),
     "max_startup_quota": ("startup_quota", values.parse_quota),
+}
+_ANNOTATION_GRANT: _Readers = {
+    "max_priority": ("priority", values.parse_priority),
+    "max_startup_time": ("startup_s", values.parse_startup_time),
 }
 _NODE_SHARES: _Readers = {
     "node_threshold": ("threshold", values.parse_node_share),
@@ -170,7 +175,12 @@ def _rule(item: object, place: str, diagnostics: Diagnostics) -> Rule:
     if isinstance(item, dict) and "name" in item:
         name = item["name"]
         if isinstance(name, str) and name.strip() and len(name) <= 253:
-            diagnostics.rule = name.strip()
+            # The name goes into metrics, logs and pages, and all of them take it from here.
+            diagnostics.rule = printable(name.strip())
+            if not name.strip().isprintable():
+                diagnostics.warn(
+                    f"{place}.name", "has characters that cannot be shown, so they are spelled out"
+                )
         else:
             diagnostics.refuse(f"{place}.name", f"must be text of 1 to 253 characters, not {quoted(name)}")
     fields, match = diagnostics.fields(item, place, ("name", "match", *_RULE_TERMS, *_RULE_LENDING)), Match()
@@ -182,11 +192,22 @@ def _rule(item: object, place: str, diagnostics: Diagnostics) -> Rule:
 
 
 def _annotation_scope(value: object, diagnostics: Diagnostics) -> AnnotationScope:
-    fields = diagnostics.fields(value, "annotations", ("namespaces", *_ANNOTATION_CAPS))
+    fields = diagnostics.fields(value, "annotations", ("namespaces", *_ANNOTATION_CAPS, "grants"))
     return AnnotationScope(
         _namespaces(fields, "annotations", "who may use annotations", diagnostics),
         Terms(**_read(fields, "annotations", _ANNOTATION_CAPS, diagnostics)),
+        tuple(_annotation_grants(fields.get("grants", []), diagnostics)),
     )
+
+
+def _annotation_grants(items: object, diagnostics: Diagnostics) -> Iterator[AnnotationGrant]:
+    if not isinstance(items, list):
+        example = "{namespaces: shop, max_priority: low}"
+        raise BadInput("annotations.grants", f"must be a list of maps like {example}, not {quoted(items)}")
+    for place, item in placed_items(items, "annotations.grants"):
+        fields = diagnostics.fields(item, place, ("namespaces", *_ANNOTATION_GRANT))
+        namespaces = _namespaces(fields, place, "whom the grant is for", diagnostics)
+        yield AnnotationGrant(namespaces, **_read(fields, place, _ANNOTATION_GRANT, diagnostics))
 
 
 def _namespace_caps(items: object, diagnostics: Diagnostics) -> list[NamespaceCap]:

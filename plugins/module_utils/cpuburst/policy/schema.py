@@ -8,7 +8,7 @@ from typing import NamedTuple, Optional
 
 from .matching import Globs, Match
 from .pods import Pod
-from .values import THE_LIMIT, Burst, Quota
+from .values import MAX_STARTUP_S, PRIORITIES, THE_LIMIT, Burst, Quota
 
 DEFAULT_NODE_CEILING_PERCENT, DEFAULT_SUSTAINED_CEILING_PERCENT = 90, 50
 
@@ -64,9 +64,18 @@ class Rules(tuple[Rule, ...]):
         return [[rule for rule in rules if rule.match.selects_container(c.name)] for c in pod.containers]
 
 
+class AnnotationGrant(NamedTuple):
+    """Bounds the terms of a loan that annotations in these namespaces have asked for."""
+
+    namespaces: Globs
+    priority: str = PRIORITIES[-1]
+    startup_s: float = MAX_STARTUP_S
+
+
 class AnnotationScope(NamedTuple):
     namespaces: Globs
     caps: Terms
+    grants: tuple[AnnotationGrant, ...] = ()
 
 
 class NamespaceCap(NamedTuple):
