@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import runpy
 import shutil
 from pathlib import Path
 
@@ -11,10 +12,8 @@ from lab.commands import run, tool
 from lab.errors import LabError
 from lab.paths import CHECKOUT
 
-from plugins.module_utils.provision import artefact
-
 FILES = Path(__file__).parent / "files"
-HELPER = "plugins/module_utils/cpuburst"
+HELPER, BUILDER = "plugins/module_utils/cpuburst", "plugins/module_utils/provision/artefact.py"
 # From 1.25, Go sizes itself by the CPU limit.
 GO_RELEASES = {"go": "1.25", "go_old": "1.24"}
 TOMCAT = "/usr/share/tomcat10/lib/*:/usr/share/tomcat10/bin/tomcat-juli.jar"
@@ -37,12 +36,14 @@ def helper(source: str, folder: Path) -> tuple[Path, str]:
         name = run("git", "describe", "--always", "--dirty", cwd=checkout)
     else:
         name = run("git", "rev-parse", "--short", "--verify", f"{source}^{{commit}}", cwd=CHECKOUT)
-        run("git", "archive", f"--output={folder}/source.tar", source, HELPER, cwd=CHECKOUT)
+        run("git", "archive", f"--output={folder}/source.tar", source, HELPER, BUILDER, cwd=CHECKOUT)
         run("tar", "-xf", "source.tar", cwd=folder)
         checkout = folder
     if not (checkout / HELPER).is_dir():
         raise LabError(f"--helper: {source} has no {HELPER}")
-    (folder / "cpuburst").write_bytes(artefact.build(artefact.pack_sources(str(checkout / HELPER))))
+    # Each revision knows its own entry point.
+    builder = runpy.run_path(str(checkout / BUILDER))
+    (folder / "cpuburst").write_bytes(builder["build"](builder["pack_sources"](str(checkout / HELPER))))
     return folder / "cpuburst", name.strip()
 
 
