@@ -3,7 +3,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: kubeconfig_choice
 short_description: Read the variable burst_kubeconfig
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - Internal to the role C(cpuburst.node.burst).
   - Gives empty text for every spelling of C(off), so that the result can be a condition.

@@ -3,7 +3,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: hosts
 short_description: Internal. The hosts that a playbook of this collection runs on
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - This lookup serves the collection's playbooks, and may change in any release.
   - Gives the host pattern that it is given, for a play's C(hosts).

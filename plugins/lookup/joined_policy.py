@@ -3,7 +3,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 name: joined_policy
 short_description: The policy that a host gets, with the teams' rules in it
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - Joins C(burst_extra_rules), C(burst_policy) and the files in C(burst_teams_dir) into one ordinary policy.
   - Fails with every mistake in them.

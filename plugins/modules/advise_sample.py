@@ -26,10 +26,12 @@ options:
     description: Sample only the pods of this namespace.
     type: str
     default: ""
+    version_added: 0.2.0
   pod:
     description: Sample only this pod, as V(NAMESPACE/NAME), or by its name alone beside O(namespace).
     type: str
     default: ""
+    version_added: 0.2.0
   runtime_endpoint:
     description: The CRI socket, as C(unix:///path), if it is not found by itself.
     type: str

@@ -39,10 +39,12 @@ options:
     description: Sample only the pods of this namespace.
     type: str
     default: ""
+    version_added: 0.2.0
   pod:
     description: Sample only this pod, as V(NAMESPACE/NAME), or by its name alone beside O(namespace).
     type: str
     default: ""
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: burst_brake
 short_description: Internal. Switch the helper, or its lending, off or on again
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - This module serves the collection's playbooks, and may change in any release.
   - Runs C(cpuburst disable), C(cpuburst disable --lending) or C(cpuburst enable). Needs no valid policy.

@@ -31,6 +31,7 @@ options:
       - By default the node's own setting, or else V(auto).
     type: str
     choices: [auto, always, "off"]
+    version_added: 0.2.0
   nri_socket:
     description: Where the runtime's NRI socket is, if it is on.
     type: path

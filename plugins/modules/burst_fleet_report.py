@@ -38,15 +38,19 @@ options:
   baseline_file:
     description: For O(kind=validate), the O(json_file) of an earlier run, against which changes are shown.
     type: path
+    version_added: 0.2.0
   markdown_file:
     description: For O(kind=validate), a file on the controller that gets the report as Markdown.
     type: path
+    version_added: 0.2.0
   namespace:
     description: For O(kind=status), the namespace that the hosts were asked about.
     type: str
+    version_added: 0.2.0
   pod:
     description: For O(kind=status) and O(kind=why), the pod that the hosts were asked about.
     type: str
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

@@ -42,6 +42,7 @@ options:
     description: The folder whose NRI plugins the runtime starts. Empty for no stub there.
     type: str
     default: ""
+    version_added: 0.3.0
   start:
     description: With V(false), the units are enabled but not started, which needs no running systemd.
     type: bool
@@ -57,6 +58,7 @@ options:
         In check mode it warns.
     type: bool
     default: false
+    version_added: 0.2.0
   kubeconfig:
     description:
       - Path on the node of a kubeconfig whose server and credentials the agent gets.

@@ -26,6 +26,7 @@ options:
       - Those that make up the policy are never passed over.
     type: bool
     default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

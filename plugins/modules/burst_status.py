@@ -25,6 +25,7 @@ options:
         Check mode only passes on the node's warnings.
     type: bool
     default: false
+    version_added: 0.3.0
   bin_dir:
     description: Where the command C(cpuburst) is.
     type: path
@@ -45,9 +46,11 @@ options:
   namespace:
     description: Look only at the containers of this namespace.
     type: str
+    version_added: 0.2.0
   pod:
     description: Look only at the containers of this pod, given as C(NAMESPACE/NAME).
     type: str
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

@@ -37,6 +37,7 @@ options:
         of the reload.
     type: bool
     default: false
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""

@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: burst_why
 short_description: Internal. Say why a pod is throttled, if it runs on this node
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - This module serves the collection's playbooks, and may change in any release.
   - Does what C(cpuburst why) does, whichever release of the helper is installed. Changes nothing.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Give matching containers on a Kubernetes node CPU burst
+    version_added: 0.1.0
     description:
       - Checks the policy and the node, installs the helper with its triggers, applies the policy and reads
         the result back from the kernel. Restarts neither the runtime nor kubelet.
@@ -25,15 +26,18 @@ argument_specs:
       burst_extra_rules:
         description: Rules that go before those of O(burst_policy), so that a group can add to the policy.
         type: raw
+        version_added: 0.2.0
       burst_teams:
         description:
           - A map from each team's name to its grant, which has C(namespaces) and may have C(max_quota),
             C(max_startup_quota), C(max_startup_time) and C(max_priority).
           - 'The teams'' rules go where O(burst_policy) has the rule C(include: teams).'
         type: raw
+        version_added: 0.2.0
       burst_teams_dir:
         description: The folder on the controller that has one file of rules for each team, outside the inventory.
         type: raw
+        version_added: 0.2.0
       burst_policy_manage: &policy_manage
         description: With V(false), C(/etc/cpuburst/policy.json) is someone else's to write and to remove.
         type: bool
@@ -71,10 +75,12 @@ argument_specs:
         # YAML reads a bare off as false.
         type: raw
         default: auto
+        version_added: 0.2.0
       burst_nri_max_delay:
         description: Seconds for which a registration with NRI may hold up the node's containers.
         type: int
         default: 30
+        version_added: 0.2.0
       burst_nri_socket:
         description: The runtime's NRI socket.
         type: str
@@ -86,6 +92,7 @@ argument_specs:
           - A stub there puts the agent on NRI whenever the runtime starts. Empty for no stub.
         type: str
         default: /opt/nri/plugins
+        version_added: 0.3.0
       burst_kubelet_root:
         description: Kubelet's C(--root-dir), if it cannot be read from a running kubelet.
         type: str
@@ -103,6 +110,7 @@ argument_specs:
           - Without it, installing stops before it changes anything, and uninstalling leaves the reload out.
         type: bool
         default: false
+        version_added: 0.2.0
       burst_start:
         description:
           - With V(false), for an image build, the units are installed and enabled for the next boot.

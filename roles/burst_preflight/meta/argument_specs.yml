@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Find out whether a node can do what the burst policy asks
+    version_added: 0.1.0
     description:
       - Changes nothing. Sets the fact C(burst_preflight), with what was found and a C(verdict).
       - The verdict is C(ready), C(waiting) (no runtime or kubelet yet), C(disabled) (switched off on the node)
@@ -25,6 +26,7 @@ argument_specs:
         description: V(auto), V(always) or V(off); C(burst_nri) by default, or else the node's own setting.
         # YAML reads a bare off as false.
         type: raw
+        version_added: 0.2.0
       burst_preflight_nri_socket:
         description: The NRI socket; C(burst_nri_socket) by default.
         type: str

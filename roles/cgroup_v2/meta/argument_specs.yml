@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Move a node to cgroup v2
+    version_added: 0.1.0
     description:
       - Sets the kernel argument, reboots only with consent, and verifies the result from the mounts.
       - Changes nothing on a node that is on cgroup v2. Needs root, and a play with C(serial) set to 1 to reboot.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Enable NRI in the containerd or CRI-O that kubelet uses
+    version_added: 0.1.0
     description:
       - Makes the smallest edit of the file that the running daemon reads, and restarts it only with consent.
       - On k3s, RKE2, k0s and MicroK8s, and with CRI-O, writes the platform's template or a drop-in instead.
