@@ -2,7 +2,7 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup system-packages browser demo unit unit-playbooks unit-lab unit-pythons lint sanity \
-	test test-full bench soak up down ssh scenario
+	dist test test-full bench soak up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
@@ -47,8 +47,11 @@ lint: $(VENV) ## ruff, mypy and ansible-lint
 unit-pythons: $(VENV) ## The helper's unit tests on Python 3.9 and the newest
 	$(LAB) unit
 
-sanity: $(VENV) ## ansible-doc and ansible-test sanity on an installed copy
+sanity: $(VENV) ## ansible-doc, ansible-test sanity and galaxy-importer on the package
 	.venv/bin/pytest tests/install
+
+dist: $(VENV) ## Build the tarball for Galaxy in dist/; REPOSITORY is its URL, by default git's origin
+	@.venv/bin/python -m tools.package $(call option,--repository,REPOSITORY)
 
 browser:
 	@sh molecule/lab/files/install-packages.sh chromium

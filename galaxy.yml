@@ -14,15 +14,20 @@ tags:
   - kubernetes
   - cgroups
   - performance
+# `make dist` adds `repository`, which Galaxy requires.
 build_ignore:
   - .*
   - "*.tar.gz"
+  - CONTRIBUTING.md
   - Makefile
   - ansible.cfg
   - benchmarks
   - collections
+  - dist
+  - docs/*.json
+  - docs/development
   - molecule
   - pyproject.toml
-  - tests/install
-  - tests/unit
+  - tests
+  - tools
   - uv.lock

@@ -60,8 +60,13 @@ class Controller:
         return done.stdout
 
     def install_from_tarball(self) -> None:
-        self.run("ansible-galaxy", "collection", "build", "--output-path", self.home, paths.CHECKOUT)
-        self.run("ansible-galaxy", "collection", "install", "--offline", next(self.home.glob("*.tar.gz")))
+        self.run("ansible-galaxy", "collection", "install", "--offline", self.build_tarball())
+
+    def build_tarball(self) -> Path:
+        """As `make dist` does. A checkout need not have a remote, and this tarball is never published."""
+        options = ("--repository", "https://example.com/cpuburst/node", "--output", str(self.home))
+        self.run("python", paths.CHECKOUT / "tools" / "package.py", *options)
+        return next(self.home.glob("*.tar.gz"))
 
     def install_from_git(self) -> None:
         """Gets the last commit, not the working tree."""

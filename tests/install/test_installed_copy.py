@@ -1,10 +1,13 @@
 """What Ansible's own tools say of the installed collection. Needs no guest."""
 
 import json
+import os
+import shutil
+import subprocess
 
 import pytest
 from lab import paths, pythons
-from lab.installing import ANSIBLE_PYTHONS, Controller
+from lab.installing import ANSIBLE_PYTHONS, NEWEST_ANSIBLE, OLDEST_ANSIBLE, Controller
 
 # Action plugins are documented by the module of the same name.
 UNDOCUMENTED_FOLDERS = {"action", "module_utils", "plugin_utils", "doc_fragments", "__pycache__"}
@@ -67,11 +70,36 @@ def test_every_action_plugin_has_a_module_that_documents_it():
 def test_the_tarball_holds_no_development_files(controller):
     installed = {path.name for path in controller.collection.iterdir()}
     assert {"LICENSE", "meta", "playbooks", "plugins", "roles"} <= installed
-    assert not installed & {".git", ".venv", "ansible.cfg", "collections", "molecule"}
+    assert not installed & {".git", ".venv", "ansible.cfg", "collections", "molecule", "tools"}
     assert not [path for path in controller.collection.rglob("*") if path.is_symlink()]
 
 
+def test_galaxy_accepts_the_tarball(tmp_path):
+    tarball = Controller(NEWEST_ANSIBLE, tmp_path).build_tarball()
+    tools = pythons.environment("galaxy-importer", ANSIBLE_PYTHONS[OLDEST_ANSIBLE], "galaxy-importer")
+    done = subprocess.run(
+        [tools / "python", "-m", "galaxy_importer.main", tarball],
+        cwd=tmp_path,
+        # `make lint` runs ansible-lint, which could only warn here.
+        env={
+            "PATH": f"{tools}:{os.defpath}",
+            "HOME": str(tmp_path),
+            "LC_ALL": "C.UTF-8",
+            "GALAXY_IMPORTER_RUN_ANSIBLE_LINT": "no",
+        },
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [line for line in done.stdout.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
+
+
 def test_ansible_test_sanity_passes_as_far_as_it_runs_offline(controller):
+    # Its settings are not packed.
+    shutil.copytree(paths.CHECKOUT / "tests/sanity", controller.collection / "tests/sanity")
+    shutil.copy(paths.CHECKOUT / "tests/config.yml", controller.collection / "tests")
     oldest = pythons.environment("python-bare", pythons.OLDEST, "pip") / "python"
     output = controller.run(
         "ansible-test",
@@ -105,5 +133,5 @@ def test_validate_modules_finds_only_what_is_ignored(controller):
     print(
         *(f"{finding}: {message}" for finding, message in found.items() if "gplv3" not in finding), sep="\n"
     )
-    lines = (controller.collection / f"tests/sanity/ignore-{controller.version}.txt").read_text().splitlines()
+    lines = (paths.CHECKOUT / f"tests/sanity/ignore-{controller.version}.txt").read_text().splitlines()
     assert set(found) == {line.partition(" #")[0] for line in lines if " validate-modules:" in line}

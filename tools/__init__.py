@@ -1,0 +1,1 @@
+"""What maintainers run to make a release: `make dist` and `make reference`."""
