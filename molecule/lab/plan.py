@@ -42,6 +42,7 @@ STAGES = {
         Boot(("trixie-pull",), ("install",)),
         Boot(("bookworm-grub",), ("cgroup_v2",)),
     ),
+    "upgrade": (Boot(("trixie",), ("upgrade",)),),
     "kubelets": (
         Boot(("trixie",), ("kubelets",), kubernetes="1.33.4"),
         Boot(("trixie",), ("kubelets",), kubernetes="1.29.4"),

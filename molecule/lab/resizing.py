@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from lab.cluster import Cluster, Pod
 from lab.expectations import wait_for_burst, wait_for_quota
@@ -27,14 +27,13 @@ def resize_and_wait(pod: Pod, millicores: Mapping[str, int]) -> None:
     wait_for(lambda: not resize_conditions(pod), what=f"kubelet to finish resizing {pod}")
 
 
-def run_every_resize(cluster: Cluster, after_start: Callable[[], object] = lambda: None) -> None:
+def run_every_resize(cluster: Cluster) -> None:
     two = [container("down", limit="800m"), container("up", limit="200m")]
     single = cluster.pod("single", namespace="prod", limit="800m", wait=False)
     pair = cluster.pod("pair", namespace="prod", containers=two, wait=False)
     restarting = cluster.pod("restarting", namespace="prod", limit="800m", resizePolicy=RESTART_ON_RESIZE)
     single.wait_running()
     pair.wait_running()
-    after_start()
     wait_for_burst(single, 80_000)
     wait_for_burst(pair, {"pod": 100_000, "down": 80_000, "up": 20_000})
     wait_for_burst(restarting, 80_000)
@@ -45,5 +44,4 @@ def run_every_resize(cluster: Cluster, after_start: Callable[[], object] = lambd
     before = restarting.container_ids()
     restarting.resize("200m")
     wait_for(lambda: restarting.container_ids() not in ({}, before), 120, what="the resize to restart it")
-    after_start()
     resize_and_wait(restarting, {"app": 200})

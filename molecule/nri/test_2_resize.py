@@ -4,7 +4,16 @@ import json
 import re
 
 import pytest
-from lab.expectations import Journal, agent_status, quotas, stopped, wait_for_burst, wait_for_nri
+from lab.expectations import (
+    Journal,
+    agent_status,
+    quotas,
+    stopped,
+    wait_for_burst,
+    wait_for_nri,
+    wait_for_quota,
+)
+from lab.manifests import OVERHEAD_CLASS, container
 from lab.resizing import resize_conditions, run_every_resize
 from lab.waiting import wait_for
 
@@ -46,14 +55,36 @@ def test_with_nri_no_attempt_fails_even_while_apply_runs_in_a_loop(node, cluster
 
 @pytest.mark.usefixtures("without_nri")
 def test_without_nri_the_agent_alone_lets_every_resize_finish(node, cluster):
-    # Passes by hand give the new pods their burst, which is the path unit's job.
     with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service"):
-        run_every_resize(cluster, after_start=lambda: node.sh("cpuburst apply"))
+        run_every_resize(cluster)
 
 
 def test_the_path_unit_alone_lets_every_resize_finish(node, cluster):
     with stopped(node, "cpuburst-agent"):
         run_every_resize(cluster)
+
+
+def test_a_pod_quota_that_our_burst_kept_kubelet_from_writing_is_finished(node, cluster):
+    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(OVERHEAD_CLASS))
+    common = {"namespace": "prod", "limit": "800m", "wait": False}
+    init = container("init", limit="300m", command="true")
+    pod_quotas = [
+        (cluster.pod("overhead", spec={"runtimeClassName": "overhead"}, **common), 105_000, 45_000),
+        (cluster.pod("initialised", init_containers=[init], **common), 80_000, 30_000),
+    ]
+    for pod, _before, _after in pod_quotas:
+        wait_for_burst(pod.wait_running(), 80_000)
+    # As if we had made room in the container in time, and in the pod too late.
+    with stopped(node, "cpuburst.path", "cpuburst.timer", "cpuburst.service", "cpuburst-agent"):
+        for pod, before, _after in pod_quotas:
+            node.sh(f"echo 0 >{pod.cgroups().container.burst_file}")
+            pod.resize("200m")
+            wait_for_quota(pod, {"pod": before, "app": 20_000})
+            wait_for(lambda pod=pod: not resize_conditions(pod), 120, what="kubelet to think that it is done")
+            assert pod.cgroups().pod.quota == before
+    for pod, _before, after in pod_quotas:
+        wait_for_quota(pod, {"pod": after, "app": 20_000})
+        wait_for_burst(pod, 20_000)
 
 
 @pytest.mark.usefixtures("without_nri")

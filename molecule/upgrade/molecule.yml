@@ -1,7 +1,7 @@
 ---
 scenario:
   name: upgrade
-  # The tests run each release's playbooks themselves.
   test_sequence:
     - create
+    - converge
     - verify

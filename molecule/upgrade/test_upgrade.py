@@ -35,6 +35,7 @@ VARIABLES = {
         # Under emulation, kubelet and the tests alone can take most of the node.
         "node_threshold": "100%",
     },
+    "containerd_nri_restart": True,
     "cpuburst_hosts": "all",
 }
 
@@ -96,7 +97,6 @@ def test_an_upgrade_from_the_last_release(node, playbook, pods, other):
     folder, last_release = other
     run("git", "-C", paths.CHECKOUT, "archive", f"--output={folder}.tar", LAST_RELEASE, *PARTS)
     shutil.unpack_archive(f"{folder}.tar", folder)
-    assert playbook("cpuburst.node.uninstall", VARIABLES, limit=node.name).rc == 0
     site(last_release, node)
     assert node.run("cpuburst --version").rc != 0
     wait_for_service(node, pods)

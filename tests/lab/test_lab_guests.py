@@ -3,9 +3,11 @@
 import gzip
 
 import pytest
+from lab import paths
 from lab.errors import LabError
 from lab.guests import GUESTS
 from lab.plan import BOOTS
+from lab.runner import require_scenarios
 
 QCOW2 = b"QFI\xfb\0\0\0\3"
 RAW = b"\n" * 510 + b"\x55\xaa" + bytes(512)
@@ -56,3 +58,9 @@ def test_a_folder_is_refused(tmp_path):
 def test_every_guest_is_in_a_stage_unless_it_needs_a_file_or_serves_the_benchmarks():
     planned = {name for boot in BOOTS for name in boot.guests}
     assert set(GUESTS) - planned == {"k3s", "k0s", "trixie-stock"}
+
+
+def test_every_scenario_is_in_a_stage_and_can_be_run():
+    planned = {name for boot in BOOTS for name in boot.scenarios}
+    assert {file.parent.name for file in paths.SCENARIOS.glob("*/molecule.yml")} == planned
+    require_scenarios(sorted(planned))

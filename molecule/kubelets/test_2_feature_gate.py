@@ -1,0 +1,66 @@
+"""Before 1.33 a feature gate lets kubelet resize pods, and only NRI tells us of it. The tests run in order."""
+
+from pathlib import Path
+
+import pytest
+from lab.control_plane import minor_version
+from lab.expectations import bursts, stopped, wait_for_burst, wait_for_nri, wait_for_quota
+from lab.target import Target
+from lab.waiting import wait_for
+
+CONVERGE = Path(__file__).with_name("converge.yml")
+CONFIG = "/var/lib/kubelet/config.yaml"
+NO_BURST = {"pod": 0, "app": 0}
+
+pytestmark = pytest.mark.skipif(
+    minor_version(Target.from_environment().kubernetes) >= 33, reason="this kubelet announces its resizes"
+)
+
+
+@pytest.fixture(scope="module")
+def web(node, module_cluster):
+    """It has its burst from before the gate was opened."""
+    pod = module_cluster.pod("gated", limit="400m")
+    wait_for_burst(pod, 40_000)
+    original = node.sh(f"cat {CONFIG}") + "\n"
+    node.put(
+        CONFIG, original.replace("featureGates: {", 'featureGates: {"InPlacePodVerticalScaling": true, ')
+    )
+    node.sh("systemctl restart kubelet")
+    yield pod
+    node.put(CONFIG, original)
+    node.sh("systemctl restart kubelet")
+
+
+def downsize(pod, millicores):
+    # The subresource came with 1.32.
+    pod.patch({"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": f"{millicores}m"}}}]}})
+    wait_for_quota(pod, 100 * millicores, timeout=120)
+
+
+def test_without_nri_burst_is_withheld_loudly_and_a_downsize_passes(node, web, playbook):
+    wait_for_burst(web, 0, timeout=120)
+    wait_for(lambda: "they get no burst" in node.run("cpuburst status").stdout, what="the warning")
+    assert [each["code"] for each in node.json("cpuburst preflight --json")["warnings"]] == [
+        "no_resize_signal"
+    ]
+    run = playbook(CONVERGE, limit=node.name)
+    assert (run.rc != 0, "Containers get less than the policy says" in run.output) == (True, True)
+    downsize(web, 399)
+    assert bursts(web.cgroups()) == NO_BURST
+
+
+def test_with_nri_burst_is_given_and_a_downsize_passes(node, web, playbook):
+    with_nri = {"cpuburst_manage_nri": True, "containerd_nri_restart": True}
+    assert playbook(CONVERGE, with_nri, limit=node.name).rc == 0
+    wait_for_nri(node)
+    wait_for_burst(web, 39_900)
+    downsize(web, 200)
+    wait_for_burst(web, 20_000)
+
+
+def test_burst_goes_with_the_agent_and_a_downsize_passes(node, web):
+    with stopped(node, "cpuburst-agent"):
+        assert bursts(web.cgroups()) == NO_BURST
+        downsize(web, 100)
+    wait_for_burst(web, 10_000)
