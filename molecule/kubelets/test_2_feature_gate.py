@@ -1,4 +1,4 @@
-"""Before 1.33 a feature gate lets kubelet resize pods, and only NRI tells us of it. The tests run in order."""
+"""Before 1.33 a feature gate lets kubelet resize pods, and only NRI tells us of it."""
 
 from pathlib import Path
 
@@ -41,9 +41,8 @@ def downsize(pod, millicores):
 def test_without_nri_burst_is_withheld_loudly_and_a_downsize_passes(node, web, playbook):
     wait_for_burst(web, 0, timeout=120)
     wait_for(lambda: "they get no burst" in node.run("cpuburst status").stdout, what="the warning")
-    assert [each["code"] for each in node.json("cpuburst preflight --json")["warnings"]] == [
-        "no_resize_signal"
-    ]
+    warnings = node.json("cpuburst preflight --json")["warnings"]
+    assert [each["code"] for each in warnings] == ["no_resize_signal"]
     run = playbook(CONVERGE, limit=node.name)
     assert (run.rc != 0, "Containers get less than the policy says" in run.output) == (True, True)
     downsize(web, 399)
