@@ -12,5 +12,5 @@
         - match: {namespaces: edge}
           max_quota: 300%
       # Under emulation, kubelet and the tests alone can take most of the node.
-      node_threshold: 100%
       node_ceiling: 100%
+      sustained_ceiling: 100%

@@ -23,9 +23,11 @@ AT_LIMIT, RAISED = {"pod": 10_000, "app": 10_000}, 29_999
 NO_BURST = {"pod": 0, "app": 0}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def hungry(module_cluster):
-    return module_cluster.pod("hungry", namespace="edge", limit="100m", command=["workload", "burn"])
+    """No quota is raised in a container's first minute, so that passes during the other tests."""
+    command = "sleep 60; exec workload burn"
+    return module_cluster.pod("hungry", namespace="edge", limit="100m", command=command, wait=False)
 
 
 @pytest.mark.usefixtures("web")
@@ -82,7 +84,7 @@ def test_a_pod_level_limit_caps_the_pods_burst(cluster):
 
 
 def test_a_hungry_container_gets_a_loan_and_uses_it(node, hungry):
-    wait_for_quota(hungry, RAISED, timeout=120)
+    wait_for_quota(hungry.wait_running(), RAISED, timeout=120)
     cgroup = hungry.cgroups().container.path
     wait_for(lambda: cpus_used(node, cgroup), until=lambda cpus: cpus > 0.2, what="over twice the limit")
 

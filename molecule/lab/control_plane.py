@@ -103,6 +103,7 @@ class ControlPlane:
             f"--service-account-signing-key-file={key}",
             "--service-cluster-ip-range=10.96.0.0/24",
             "--allow-privileged",
+            "--enable-admission-plugins=NodeRestriction",
             # Both wait for controllers that the lab does not run.
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             "--feature-gates=" + ",".join(f"{gate}=true" for gate in feature_gates(self.version)),

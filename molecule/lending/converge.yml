@@ -7,6 +7,6 @@
         - {name: budgeted, match: {pods: budgeted}, max_quota: 300%, quota_budget: 5s, lend_by: top-up}
         - {name: topped-up, match: {pods: "topped-up*"}, max_quota: 300%, lend_by: top-up}
         - {name: starting, match: {pods: starting}, startup_quota: 400%, startup_time: 40s}
-        - {name: shared, match: {namespaces: [many, one]}, max_quota: 2000%}
       # Under emulation, kubelet and the tests alone can take most of the node.
-      node_threshold: 100%
+      node_ceiling: 100%
+      sustained_ceiling: 100%

@@ -1,4 +1,4 @@
-"""Runs on the guest. Prints the CPU seconds used so far by the node and by cgroups, ten times a second."""
+"""Runs on the guest. Prints the CPU seconds used so far by cgroups, ten times a second."""
 
 import json
 import os
@@ -20,9 +20,7 @@ def main(seconds: float, cgroups: list[str], signal: int, pids: list[int]) -> No
         time.sleep(max(zero + step / 10 - time.monotonic(), 0))
         for pid in pids if step == 0 else ():
             os.kill(pid, signal)
-        ticks = [int(each) for each in Path("/proc/stat").read_text().split(maxsplit=9)[1:9]]
-        node = [sum(ticks) - ticks[3] - ticks[4], sum(ticks)]
-        rows.append([time.monotonic() - zero, *node, *(used_s(Path(each)) for each in cgroups)])
+        rows.append([time.monotonic() - zero, *(used_s(Path(each)) for each in cgroups)])
     print(json.dumps(rows))
 
 

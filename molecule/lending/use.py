@@ -20,12 +20,8 @@ class Use:
         self._cgroups, self._rows = cgroups, node.json(f"nice -n -15 python3 {ON_NODE} {arguments}")
 
     def cpus(self, cgroup, start, end):
-        column, (first, last) = 3 + self._cgroups.index(cgroup), self._between(start, end)
+        column, (first, last) = 1 + self._cgroups.index(cgroup), self._between(start, end)
         return (last[column] - first[column]) / (last[0] - first[0])
-
-    def share_of_node(self, start, end):
-        first, last = self._between(start, end)
-        return (last[1] - first[1]) / (last[2] - first[2])
 
     def _between(self, *times):
         return [min(self._rows, key=lambda row: abs(row[0] - time)) for time in times]

@@ -41,6 +41,11 @@ def at_base(pod):
     return quotas(pod.cgroups()) == {"pod": BASE, "app": BASE}
 
 
+def test_by_default_a_young_container_borrows_by_top_ups(node, katalyst_pod):
+    lending = wait_for(lambda: status_of(node, katalyst_pod)["lending"], until=lambda now: now["loan_cpus"])
+    assert (lending["lend_by"], at_base(katalyst_pod)) == ("top-up", True)
+
+
 def test_katalysts_annotation_gives_burst_and_scaling(node, raised):
     assert bursts(raised.cgroups()) == {"pod": BASE, "app": BASE}
     row = status_of(node, raised)
@@ -57,7 +62,8 @@ def test_a_neighbours_load_takes_the_quota_back(node, cluster, raised):
             pytest.fail("the quota rose again on a full node")
         return now.container.stat["nr_periods"]
 
-    with other_policy(node, node.json(f"cat {POLICY_FILE}") | {"node_threshold": "80%"}):
+    ceilings = {"node_ceiling": "90%", "sustained_ceiling": "80%"}
+    with other_policy(node, node.json(f"cat {POLICY_FILE}") | ceilings):
         neighbour = cluster.pod("neighbour", command=[*BURN, "4"])
         wait_for_quota(raised, BASE)
         end = periods_at_base() + 50

@@ -33,9 +33,13 @@ def share_of(policy: str, namespace: str) -> Share:
 
 
 def document(policy: str) -> dict[str, Any]:
+    # By default, young pods get nothing but top-ups.
+    lend_by = {} if policy == "wide" else {"lend_by": "raise"}
     rules = [
         {"match": {"namespaces": namespace}, "burst": f"{share.burst}%", "max_quota": f"{share.max_quota}%"}
+        | lend_by
         for namespace, share in POLICIES[policy].items()
     ]
     # The faults alone keep an emulated node busy.
-    return {"rules": rules, "exclude_namespaces": [EXCLUDED], "node_threshold": "95%"}
+    ceilings = {"node_ceiling": "95%", "sustained_ceiling": "95%"}
+    return {"rules": rules, "exclude_namespaces": [EXCLUDED], **ceilings}

@@ -13,7 +13,11 @@ CONVERGE = Path(__file__).with_name("converge.yml")
 CAUSE = "has no CFS burst. Upgrade to Linux 5.14 or later"
 SCALING = {
     "burst_preflight_unsupported": "fail",
-    "burst_policy": {"rules": [{"match": "all", "max_quota": "300%"}], "node_threshold": "100%"},
+    "burst_policy": {
+        "rules": [{"match": "all", "max_quota": "300%"}],
+        "node_ceiling": "100%",
+        "sustained_ceiling": "100%",
+    },
 }
 
 
