@@ -47,7 +47,6 @@ class Guest:
     containerd_from: str | None = None  # A Debian suite whose containerd replaces the guest's own.
     security: str | None = None  # The security module that enforces.
     static_cpu_manager: bool = False
-    stock_kubelet: bool = False  # Otherwise it does less in the background, to spare an emulated CPU.
     extra_packages: tuple[str, ...] = ()
     apt_options: tuple[str, ...] = ()
     in_cluster: bool = True
@@ -109,7 +108,6 @@ GUESTS = {
         Guest("bookworm-v2", containerd_from="trixie"),
         Guest("trixie-apparmor", cgroup_driver="cgroupfs", security="apparmor", static_cpu_manager=True),
         Guest("trixie-selinux", security="selinux"),
-        Guest("trixie-stock", runtimes=("runc", "crun"), stock_kubelet=True),
         Guest("cloud", containerd_from="trixie", cloud=True, grub=True),
         Guest("k3s", platform=K3S, cloud=True, grub=True),
         Guest("k0s", cgroup_driver="cgroupfs", platform=K0S, cloud=True, grub=True),

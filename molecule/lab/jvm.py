@@ -11,7 +11,7 @@ from lab.commands import as_root, run
 from lab.paths import FILES
 
 IMAGE = "localhost/cpuburst-jvm:lab"
-PROGRAM = "/bin/service"  # Its arguments are flags for the JVM.
+PROGRAM = "/bin/service"
 
 _BOOTSTRAP = (
     "mmdebstrap",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
@@ -35,11 +35,9 @@ class Start:
         return self.cpu_seconds / self.seconds
 
 
-def create_pod(
-    cluster: Cluster, name: str, *, limit: str | None, flags: Sequence[str] = (), **arguments: Any
-) -> Pod:
+def create_pod(cluster: Cluster, name: str, *, limit: str | None, **arguments: Any) -> Pod:
     """On the node's network, so that its address is known before it runs. So only one fits on a node."""
-    command = f"{_FIRST_COMMAND}; exec {shlex.join([PROGRAM, *flags])}"
+    command = f"{_FIRST_COMMAND}; exec {PROGRAM}"
     return cluster.pod(
         name,
         containers=[container(image=IMAGE, limit=limit, request="500m", command=command)],

@@ -43,7 +43,7 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStart=/usr/bin/kubelet --kubeconfig=/etc/kubernetes/kubelet.conf \
---config=/var/lib/kubelet/config.yaml{options}
+--config=/var/lib/kubelet/config.yaml --housekeeping-interval=5m
 Restart=always
 RestartSec=1
 
@@ -52,7 +52,6 @@ WantedBy=multi-user.target
 """
 
 # Less background work for an emulated CPU.
-LIGHT_KUBELET_OPTIONS = " --housekeeping-interval=5m"
 LIGHT_KUBELET_CONFIG = """\
 enableServer: false
 healthzPort: 0
@@ -188,9 +187,7 @@ def _kubelet_files(guest: Guest, control_plane: ControlPlane) -> dict[str, str]:
         client_file: certificate.read_text() + key.read_text(),
         "/etc/kubernetes/kubelet.conf": kubeconfig_text(server, authority_file, client_file, client_file),
         "/var/lib/kubelet/config.yaml": _kubelet_config(guest, control_plane.version),
-        "/etc/systemd/system/kubelet.service": KUBELET_UNIT.format(
-            options="" if guest.stock_kubelet else LIGHT_KUBELET_OPTIONS
-        ),
+        "/etc/systemd/system/kubelet.service": KUBELET_UNIT,
         "/etc/containerd/config.toml": _containerd_config(guest),
         **({"/etc/systemd/system/containerd.service": CONTAINERD_UNIT} if guest.cloud else {}),
     }
@@ -216,7 +213,7 @@ featureGates: {json.dumps(dict.fromkeys(gates, True))}
 {quick_restarts}{cpu_manager}\
 # A cloud image may have no such file.
 resolvConf: ""
-{"" if guest.stock_kubelet else LIGHT_KUBELET_CONFIG}"""
+{LIGHT_KUBELET_CONFIG}"""
 
 
 def _containerd_config(guest: Guest) -> str:

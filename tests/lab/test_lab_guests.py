@@ -55,9 +55,9 @@ def test_a_folder_is_refused(tmp_path):
         GUESTS["cloud"].given(tmp_path, None)
 
 
-def test_every_guest_is_in_a_stage_unless_it_needs_a_file_or_serves_the_benchmarks():
+def test_every_guest_is_in_a_stage_unless_it_needs_a_file():
     planned = {name for boot in BOOTS for name in boot.guests}
-    assert set(GUESTS) - planned == {"k3s", "k0s", "trixie-stock"}
+    assert set(GUESTS) - planned == {"k3s", "k0s"}
 
 
 def test_every_scenario_is_in_a_stage_and_can_be_run():

@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include <arpa/inet.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -15,12 +14,10 @@
 static const char USAGE[] =
     "usage: workload                              sleep\n"
     "       workload serve [PORT]                 HTTP, port 8080; GET /?ms=60 burns 60 ms\n"
-    "       workload upstream                     the same, but it keeps connections open\n"
     "       workload spike MS EVERY_MS [THREADS]  each thread burns MS in every EVERY_MS\n"
     "       workload burn [THREADS]               burn all the time\n"
     "       workload load IP PORT MS COUNT EVERY_MS  send requests; print latencies in ms as JSON\n"
-    "       workload replay                       the same for lines of `DUE_MS IP MS` on standard input\n"
-    "       workload await-burst                  print the ms until this container has burst (cgroup v2)\n";
+    "       workload replay                       the same for lines of `DUE_MS IP MS` on standard input\n";
 
 static long work_ms, every_ms;
 static double start_ms;
@@ -68,32 +65,27 @@ static pthread_t spawn(void *(*body)(void *), long argument) {
     return thread;
 }
 
-static int answer(int client, const char *reply) {
+static void answer(int client) {
+    const char *reply = "HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n";
     char request[2048] = "";
     for (size_t size = 0; !strstr(request, "\r\n\r\n");) {
         ssize_t got = read(client, request + size, sizeof request - 1 - size);
-        if (got <= 0) return 0;
+        if (got <= 0) return;
         size += got;
     }
     long ms = 0;
     sscanf(request, "GET /?ms=%ld", &ms);
     burn(ms);
-    return send(client, reply, strlen(reply), MSG_NOSIGNAL) > 0;
+    send(client, reply, strlen(reply), MSG_NOSIGNAL);
 }
 
-static void *answer_once(void *listener) {
+static void *serve(void *listener) {
     for (;;) {
         int client = accept((long)listener, NULL, NULL);
         if (client < 0) continue;
-        answer(client, "HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nok\n");
+        answer(client);
         close(client);
     }
-    return NULL;
-}
-
-static void *answer_until_closed(void *client) {
-    while (answer((long)client, "HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n")) {}
-    close((long)client);
     return NULL;
 }
 
@@ -179,45 +171,22 @@ static long read_schedule(struct request *requests) {
     return 0;
 }
 
-/* Connections that a server has left open. A new one costs an emulated service more than its request. */
-static struct {
-    in_addr_t host;
-    int server;
-} idle[MOST_OPEN];
-static long idle_count;
-
-static int connection_to(struct in_addr host) {
-    for (long i = idle_count - 1; i >= 0; i--) {
-        if (idle[i].host != host.s_addr) continue;
-        int server = idle[i].server;
-        idle[i] = idle[--idle_count];
-        return server;
-    }
-    int server = socket(AF_INET, SOCK_STREAM, 0);
-    address.sin_addr = host;
-    address.sin_port = htons(8080);
-    if (connect(server, (void *)&address, sizeof address)) die("connect");
-    return server;
-}
-
 static int open_request(const struct request *request) {
     char text[64];
-    int server = connection_to(request->host);
-    int size = snprintf(text, sizeof text, "GET /?ms=%ld HTTP/1.1\r\nHost: lab\r\n\r\n", request->work_ms);
+    int server = socket(AF_INET, SOCK_STREAM, 0);
+    address.sin_addr = request->host;
+    address.sin_port = htons(8080);
+    if (connect(server, (void *)&address, sizeof address)) die("connect");
+    int size = snprintf(text, sizeof text, "GET /?ms=%ld HTTP/1.0\r\n\r\n", request->work_ms);
     if (send(server, text, size, MSG_NOSIGNAL) != size) die("send");
     return server;
 }
 
-static void read_reply(int server, const struct request *request) {
+static void read_reply(int server) {
     char text[512] = "";
     if (read(server, text, sizeof text - 1) < 0) die("read");
     if (!strstr(text, " 200 ")) fail("a request was not answered with 200");
-    if (!strncmp(text, "HTTP/1.1", 8) && strstr(text, "\r\n\r\nok\n") && idle_count < MOST_OPEN) {
-        idle[idle_count].host = request->host.s_addr;
-        idle[idle_count++].server = server;
-    } else {
-        close(server);
-    }
+    close(server);
 }
 
 /* One thread, as starting one for each request would cost an emulated guest more than the request. */
@@ -237,7 +206,7 @@ static void replay(void) {
         for (long i = waiting - 1; i >= 0; i--) {
             if (!sockets[i].revents) continue;
             asked[i]->latency_ms = elapsed_ms - asked[i]->due_ms;
-            read_reply(sockets[i].fd, asked[i]);
+            read_reply(sockets[i].fd);
             sockets[i] = sockets[--waiting];
             asked[i] = asked[waiting];
         }
@@ -253,20 +222,6 @@ static void replay(void) {
     puts("]");
 }
 
-/* Prints exactly 0 only if the first look finds burst. */
-static void await_burst(void) {
-    int file = open("/sys/fs/cgroup/cpu.max.burst", O_RDONLY);
-    for (double waited_ms = 0;; waited_ms = now_ms(CLOCK_MONOTONIC) - start_ms) {
-        char first_digit;
-        if (pread(file, &first_digit, 1, 0) != 1) die("cpu.max.burst");
-        if (first_digit != '0') {
-            printf("%.0f\n", waited_ms);
-            return;
-        }
-        usleep(20000);
-    }
-}
-
 static void quit(int signal_number) {
     (void)signal_number;
     _exit(0);
@@ -280,10 +235,7 @@ int main(int argc, char **argv) {
     const char *mode = argc > 1 ? argv[1] : "";
     if (!strcmp(mode, "serve") && argc <= 3) {
         int listener = listen_on(argc > 2 ? number(argv[2]) : 8080);
-        for (int i = 0; i < 16; i++) spawn(answer_once, listener);
-    } else if (!strcmp(mode, "upstream") && argc == 2) {
-        for (int listener = listen_on(8080);;)
-            pthread_detach(spawn(answer_until_closed, accept(listener, NULL, NULL)));
+        for (int i = 0; i < 16; i++) spawn(serve, listener);
     } else if (!strcmp(mode, "spike") && (argc == 4 || argc == 5)) {
         work_ms = number(argv[2]);
         if (!(every_ms = number(argv[3]))) usage();
@@ -299,9 +251,6 @@ int main(int argc, char **argv) {
         return 0;
     } else if (!strcmp(mode, "replay") && argc == 2) {
         replay();
-        return 0;
-    } else if (!strcmp(mode, "await-burst") && argc == 2) {
-        await_burst();
         return 0;
     } else if (argc > 1) {
         usage();
