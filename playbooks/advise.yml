@@ -1,17 +1,21 @@
 ---
-- name: Find who needs burst, a loan of CPU or a higher limit
+- name: Find who needs burst, a loan of CPU or another limit
   hosts: "{{ lookup('cpuburst.node.hosts', cpuburst_hosts | default('all')) }}"
   gather_facts: false
   become: true
   strategy: linear
-  # Nothing on a node changes, and background tasks cannot run in check mode.
+  # Sampling changes nothing, and background tasks cannot run in check mode.
   check_mode: false
+  vars:
+    _cpuburst_advise_action: "{{ _cpuburst_advise_checked.settings.action }}"
+    _cpuburst_advise_endpoint: "{{ cpuburst_advise_runtime_endpoint | default(burst_runtime_endpoint) | default('') }}"
   tasks:
     - name: Check the inventory
       ansible.builtin.import_tasks: tasks/check_inventory.yml
 
     - name: Check the settings  # noqa: run-once[task]
       cpuburst.node.advise_settings:
+        action: "{{ cpuburst_advise_action | default(omit) }}"
         duration: "{{ cpuburst_advise_duration | default(omit) }}"
         output: "{{ cpuburst_advise_output | default(omit) }}"
         baseline: "{{ cpuburst_advise_baseline | default(omit) }}"
@@ -21,8 +25,37 @@
       register: _cpuburst_advise_checked
       run_once: true
 
+    - name: Leave the nodes sampling by themselves
+      when: _cpuburst_advise_action == 'start'
+      block:
+        - name: Start cpuburst-advise.service
+          cpuburst.node.advise_background:
+            state: started
+            seconds: "{{ _cpuburst_advise_checked.settings.seconds }}"
+            namespace: "{{ _cpuburst_advise_checked.settings.namespace }}"
+            pod: "{{ _cpuburst_advise_checked.settings.pod }}"
+            runtime_endpoint: "{{ _cpuburst_advise_endpoint }}"
+            root: "{{ cpuburst_advise_root | default(omit) }}"
+          check_mode: "{{ ansible_check_mode }}"
+
+        - name: Say what comes next  # noqa: run-once[task]
+          ansible.builtin.debug:
+            msg: "{{ _cpuburst_advise_checked.settings.next_steps }}"
+          run_once: true
+          when: not ansible_check_mode
+
     # A host that fails is a row in the report.
+    - name: Read what the nodes have sampled by themselves  # noqa: ignore-errors
+      cpuburst.node.advise_background:
+        state: read
+        root: "{{ cpuburst_advise_root | default(omit) }}"
+      register: _cpuburst_advise_saved
+      ignore_unreachable: true
+      ignore_errors: true
+      when: _cpuburst_advise_action == 'collect'
+
     - name: Sample all nodes at once  # noqa: ignore-errors
+      when: _cpuburst_advise_action == 'sample'
       ignore_unreachable: true
       ignore_errors: true
       block:
@@ -40,7 +73,7 @@
             duration: "{{ _cpuburst_advise_checked.settings.seconds }}s"
             namespace: "{{ _cpuburst_advise_checked.settings.namespace }}"
             pod: "{{ _cpuburst_advise_checked.settings.pod }}"
-            runtime_endpoint: "{{ cpuburst_advise_runtime_endpoint | default(burst_runtime_endpoint) | default('') }}"
+            runtime_endpoint: "{{ _cpuburst_advise_endpoint }}"
             root: "{{ cpuburst_advise_root | default(omit) }}"
           async: "{{ _cpuburst_advise_checked.settings.seconds + 300 }}"
           poll: 0
@@ -76,11 +109,22 @@
       cpuburst.node.advise_report:
         settings: "{{ _cpuburst_advise_checked.settings }}"
         hosts: "{{ ansible_play_hosts_all }}"
-        registered: [_cpuburst_advise_scratch, _cpuburst_advise_job, _cpuburst_advise_result]
+        registered: [_cpuburst_advise_saved, _cpuburst_advise_scratch, _cpuburst_advise_job, _cpuburst_advise_result]
       register: cpuburst_advise_report
       run_once: true
+      when: _cpuburst_advise_action in ['sample', 'collect']
+
+    - name: Remove cpuburst-advise.service and its sample
+      cpuburst.node.advise_background:
+        state: absent
+        root: "{{ cpuburst_advise_root | default(omit) }}"
+      check_mode: "{{ ansible_check_mode }}"
+      when: >-
+        _cpuburst_advise_action == 'cancel'
+        or (_cpuburst_advise_action == 'collect' and cpuburst_advise_report.is_complete)
 
     - name: Sum up  # noqa: run-once[task]
       ansible.builtin.debug:
         var: cpuburst_advise_report.summary
       run_once: true
+      when: _cpuburst_advise_action in ['sample', 'collect']

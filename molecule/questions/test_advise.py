@@ -19,7 +19,7 @@ COMMANDS = {
     "full": "workload spike 6 20",
     "idle": "workload",
 }
-LEFTOVERS = "ls -d /etc/cpuburst /var/lib/cpuburst /run/cpuburst* /usr/local/bin/cpuburst ~/.ansible_async/*"
+LEFTOVERS = "ls -d /etc/cpuburst /var/lib/cpuburst* /run/cpuburst* /usr/local/bin/cpuburst ~/.ansible_async/*"
 
 
 def advise(playbook, node, folder, **variables):
@@ -67,7 +67,7 @@ def after(playbook, node, pods, folder, before):
     pods["full"].resize(f"{millicores}m")
     variables = yaml.safe_load((folder / "before/burst_policy.yml").read_text())
     # An emulated guest is busy with itself.
-    variables["burst_policy"]["node_threshold"] = "100%"
+    variables["burst_policy"] |= {"node_ceiling": "100%", "sustained_ceiling": "100%"}
     try:
         assert (
             playbook("cpuburst.node.site", variables | {"cpuburst_manage_nri": False}, limit=node.name).rc
@@ -142,3 +142,39 @@ def test_top_ups_are_seen_and_kept_though_the_quota_does_not_move(after, node, p
         assert pods["long"].cgroups().container.quota == 20_000
     assert (row["reason"], row["max_quota_percent"], row["lend_by"]) == ("helped", 1000, "top-up")
     assert max(row["timeline"]["peak_millicores"]) > 400
+
+
+UNIT = "cpuburst-advise.service"
+SAMPLE = "/var/lib/cpuburst-advise/sample.json"
+
+
+def traces_of_a_sample(node):
+    files = node.sh("find /etc/systemd /var/lib /run -maxdepth 3 -name 'cpuburst-advise*'")
+    return files.split() + node.sh(f"systemctl list-units --all --state=loaded --no-legend {UNIT}").split()
+
+
+def test_a_long_sample_goes_on_after_a_reboot_and_leaves_nothing(playbook, node, cluster, tmp_path):
+    def run(**variables):
+        names = {f"cpuburst_advise_{name}": value for name, value in variables.items()}
+        assert playbook("cpuburst.node.advise", names | {"cpuburst_namespace": "week"}, limit=node.name).rc == 0
+
+    cluster.pod("quiet", namespace="week", limit="2000m", command=["workload"])
+    run(duration="7d")
+    node.reboot()
+    wait_for(lambda: node.sh(f"systemctl show --property=ActiveState --value {UNIT}"), until="active".__eq__)
+    assert node.json(f"cat {SAMPLE}")["containers"], "it did not save at the shutdown"
+
+    run(action="collect", output=str(tmp_path / "early"))
+    (early,) = json.loads((tmp_path / "early/advice.json").read_text())["nodes"]
+    assert (early["is_finished"], early["seconds"]) == (False, 7 * 86_400)
+    assert traces_of_a_sample(node)
+    run(action="cancel")
+    assert traces_of_a_sample(node) == []
+
+    run(action="start", duration="8s")
+    wait_for(lambda: node.json(f"cat {SAMPLE}")["is_finished"])
+    run(action="collect", output=str(tmp_path / "whole"))
+    (quiet,) = json.loads((tmp_path / "whole/advice.json").read_text())["workloads"]
+    assert (quiet["limit_millicores"], quiet["enough_limit_millicores"]) == (2000, None)
+    assert quiet["request_millicores"]
+    assert traces_of_a_sample(node) == []

@@ -5,7 +5,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.cpuburst.util.errors import BadInput
-from ..plugin_utils.advise.job import summary, write_report
+from ..plugin_utils.advise.job import is_complete, summary, write_report
 
 _ARGUMENTS = {
     "settings": {"type": "dict", "required": True},
@@ -30,4 +30,8 @@ class ActionModule(ActionBase):
             run = write_report(given["settings"], steps)
         except BadInput as error:
             return result | {"failed": True, "msg": str(error)}
-        return result | {"changed": False, "summary": summary(run, given["settings"]["output"])}
+        return result | {
+            "changed": False,
+            "summary": summary(run, given["settings"]),
+            "is_complete": is_complete(run),
+        }

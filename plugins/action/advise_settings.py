@@ -8,6 +8,7 @@ from ..module_utils.cpuburst.util.errors import BadInput
 from ..plugin_utils.advise.job import check_settings
 
 _ARGUMENTS = {
+    "action": {"type": "str", "default": ""},
     "duration": {"type": "str", "default": "60s"},
     "output": {"type": "path", "default": ""},
     "baseline": {"type": "path", "default": ""},
@@ -31,6 +32,7 @@ class ActionModule(ActionBase):
                 given["exclude_namespaces"],
                 given["namespace"],
                 given["pod"],
+                given["action"],
             )
         except BadInput as error:
             return result | {"failed": True, "msg": str(error)}

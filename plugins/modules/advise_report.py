@@ -51,6 +51,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+is_complete:
+  description: Whether every sample that was started has ended and was read.
+  returned: success
+  type: bool
 summary:
   description: Lines of text, with the most pressing advice and where the files are.
   returned: success

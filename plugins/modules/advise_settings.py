@@ -18,8 +18,14 @@ extends_documentation_fragment:
   - cpuburst.node.attributes.controller
   - cpuburst.node.attributes.read_only
 options:
+  action:
+    description:
+      - V(sample) waits for the result. V(start) leaves the nodes sampling, until V(collect) or V(cancel).
+      - By default V(sample) for up to 30 minutes, and V(start) for longer.
+    type: str
+    default: ""
   duration:
-    description: How long to sample, from V(5s) to V(30m).
+    description: How long to sample, from V(5s) to V(7d).
     type: str
     default: 60s
   output:

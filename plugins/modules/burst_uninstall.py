@@ -10,6 +10,7 @@ short_description: Undo every value of the helper, and remove it
 version_added: 0.1.0
 description:
   - Stops the triggers and the agent, puts live cgroups back, and removes the helper's files.
+  - Also removes a sample that the playbook C(advise) has left running.
   - Needs no runtime and no valid policy. If a value cannot be put back, it fails and removes nothing.
 author: The cpuburst maintainers (@cpuburst)
 extends_documentation_fragment:
@@ -66,6 +67,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.cpuburst.util.paths import NodePaths
 from ..module_utils.provision import inotify, nri_stub
+from ..module_utils.provision.background_sample import BackgroundSample
 from ..module_utils.provision.files import CREDENTIAL_FILES, PENDING_MARKER, Files
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.sudo_link import remove_link
@@ -144,6 +146,7 @@ def main() -> None:
     # After the undoing, which must not wait for a runtime that hangs.
     grants = losses(paths) if is_installed else {}
 
+    BackgroundSample(module, paths, files, units).remove()
     had_units = any(os.path.exists(units.file(name)) for name in names)
     for name in names:
         files.put(units.file(name), None)

@@ -27,7 +27,7 @@ _COMMANDS = {
     "status": "show each container's rule, burst and throttling",
     "why": "watch one pod, and say why it is throttled and what to change",
     "explain": "decide offline for the pods in `kubectl get pods -o json`",
-    "advise": "sample the node, and say who needs burst, a loan of CPU or a higher limit",
+    "advise": "sample the node, and say who needs burst, a loan of CPU or another limit",
     "disable": "undo everything now, and stay off until `enable`",
     "enable": "switch on again, and apply",
     "release": "take back every raised quota; run when the agent stops",
@@ -81,7 +81,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     parsers["explain"].add_argument("--pods", metavar="FILE", required=True, help="- for standard input")
     parsers["advise"].add_argument(
-        "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 30m (default 60s)"
+        "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 7d (default 60s)"
+    )
+    parsers["advise"].add_argument(
+        "--save", metavar="FILE", help="keep the sample in this file, and continue one that is there"
     )
     parsers["disable"].add_argument("--lending", action="store_true", help="stop loans, and keep burst")
     parsers["apply"].add_argument("--quiet", action="store_true", help="log changes, and print no report")

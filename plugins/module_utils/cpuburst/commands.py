@@ -125,14 +125,17 @@ def why(options: Namespace) -> int:
 
 
 def advise(options: Namespace) -> int:
-    from .advise.duration import parse_duration
+    from .advise.duration import LONGEST_S, parse_duration
     from .advise.sampler import sample_node
+    from .advise.saved import saving_to
     from .advise.terminal import Progress, advice_text
     from .policy.pods import parse_pod_filter
 
-    seconds = parse_duration(options.duration, "--duration")
+    seconds = parse_duration(options.duration, "--duration", LONGEST_S)
     only = parse_pod_filter(options.namespace, options.pod)
-    report = sample_node(_reconciler(options).observer, seconds, Progress(seconds, sys.stderr), only=only)
+    saving = saving_to(options.save, seconds, only) if options.save else None
+    observer, progress = _reconciler(options).observer, Progress(seconds, sys.stderr)
+    report = sample_node(observer, seconds, progress, only=only, saving=saving)
     _show(options, report, lambda: advice_text(report))
     return 0
 

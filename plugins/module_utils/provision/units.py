@@ -54,6 +54,12 @@ class Units:
         # Newer versions say yes for every unit once anyone has enabled or disabled any.
         return [] if _WITHOUT_FILE in names else names
 
+    def is_active(self, name: str) -> bool:
+        return self._show("ActiveState", [name])[name].get("ActiveState") == "active"
+
+    def is_loaded(self, name: str) -> bool:
+        return self._show("LoadState", [name])[name].get("LoadState") == "loaded"
+
     def is_enabled(self, name: str) -> bool:
         """From the links, as systemd's UnitFileState can stay as it was until a reload."""
         links = glob.glob(f"{glob.escape(self._paths.at(UNIT_DIR))}/*.wants/{name}")

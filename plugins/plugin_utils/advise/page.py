@@ -11,20 +11,15 @@ from typing import Any, NamedTuple
 import jinja2
 
 from ...module_utils.cpuburst.advise import wording
+from ...module_utils.cpuburst.advise.duration import duration_text
 from ...module_utils.cpuburst.advise.verdict import VERDICTS
 from ...module_utils.cpuburst.util.text import printable
+from .headlines import VERDICT_NAMES, headlines, what_was_seen
 from .run import Run
 from .workloads import Workload
 
 MOST_CARDS, MOST_ROWS = 100, 1000
 _MOST_BARS = 25
-HEADLINES = {
-    "limit": "needs a higher limit",
-    "scaling": "needs lending",
-    "burst": "burst will fix it",
-    "startup": "needs a start-up boost",
-    "fine": "fine",
-}
 
 _LEFT, _WIDTH, _TOP, _HEIGHT = 52, 440, 8, 96
 
@@ -41,16 +36,24 @@ def render_page(run: Run) -> str:
     template = environment.from_string(Path(__file__).with_name("report.html.j2").read_text(encoding="utf-8"))
     workloads = run["workloads"]
     notable = [workload for workload in workloads if _is_notable(workload)]
-    rest = notable[MOST_CARDS:] + [workload for workload in workloads if not _is_notable(workload)]
+    lower = [workload for workload in workloads if workload["can_lower_limit"]]
+    lower.sort(key=lambda workload: -(workload["freed_millicores"] or 0))
+    rest = notable[MOST_CARDS:] + [
+        each for each in workloads if not (_is_notable(each) or each["can_lower_limit"])
+    ]
     counts = Counter(workload["verdict"] for workload in workloads)
     widest = max((_highest_share(workload) for workload in notable[:_MOST_BARS]), default=0) or 1
     cards = [_card(workload, widest) for workload in notable[:MOST_CARDS]]
     return template.render(
         run=run,
         baseline=run.get("baseline"),
-        sampled=sum(node["state"] == "sampled" for node in run["nodes"]),
+        headlines=headlines(run),
+        seen=what_was_seen(run),
+        duration=duration_text,
+        lower=[_described(workload) for workload in lower[:MOST_ROWS]],
+        lower_left_out=len(lower[MOST_ROWS:]),
         tiles=[(verdict, counts[verdict]) for verdict in VERDICTS],
-        headlines=HEADLINES,
+        names=VERDICT_NAMES,
         ranking=cards[:_MOST_BARS],
         cards=cards,
         rest=[_described(workload) for workload in rest[:MOST_ROWS]],
@@ -75,6 +78,8 @@ def _described(workload: Workload) -> dict[str, Any]:
         "why": wording.why(workload),
         "share": f"{workload['throttled_share']:.1%}",
         "limit": _millicores(workload["limit_millicores"]),
+        "request": _millicores(workload["request_millicores"]),
+        "freed": "-" if workload["freed_millicores"] is None else wording.cpus(workload["freed_millicores"]),
         "mean": _millicores(workload["mean_millicores"]),
     }
 
@@ -132,7 +137,7 @@ def _chart(caption: str, run: Mapping[str, Any], top: int) -> Chart:
         round(_TOP + _HEIGHT * (1 - run["limit_millicores"] / top), 1),
         f"{run['limit_millicores']}m",
         f"{top}m",
-        f"{run['seconds']:.0f} s",
+        duration_text(timeline.get("seconds", run["seconds"])),
     )
 
 

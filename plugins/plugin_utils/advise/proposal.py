@@ -10,25 +10,24 @@ from typing import Any, NamedTuple
 import yaml
 
 from ...module_utils.cpuburst.advise import wording
+from ...module_utils.cpuburst.advise.limits import Sizing
 from ...module_utils.cpuburst.policy.parse import MAX_POLICY_BYTES, MAX_RULES, parse_policy
+from ...module_utils.cpuburst.policy.values import MAX_CPUS, UNLIMITED_PERCENT, Quota
 from ...module_utils.cpuburst.util.errors import BadInput
 from ...module_utils.cpuburst.util.text import printable
 from ..policy_document import checked_policy
 from .workloads import Workload
 
+HOW_TO_USE = (
+    "Paste burst_policy into group_vars/all.yml beside your inventory, or into a file in group_vars/all/ "
+    "if you have that folder, and run cpuburst.node.site. "
+    "If you have a burst_policy already, merge the rules into it."
+)
 _HEADER = (
-    "Written by cpuburst.node.advise. Put it in group_vars and run cpuburst.node.site. "
-    "It covers only what ran while we sampled: if you have a policy already, merge the rules into it."
+    f"Written by cpuburst.node.advise, for what ran while it sampled. {HOW_TO_USE} "
+    "As group_vars/burst_policy.yml it would reach no host, as Ansible takes that name for a group's."
 )
 _MOST_LISTED = 200
-_LENDING_KEYS = {
-    "max_quota": ("max_quota_percent", "{:g}%"),
-    "quota_budget": ("quota_budget_s", "{:.12g}s"),
-    "lend_by": ("lend_by", "{}"),
-    "priority": ("priority", "{}"),
-    "startup_quota": ("startup_quota_percent", "{:g}%"),
-    "startup_time": ("startup_s", "{:g}s"),
-}
 
 
 class Proposal(NamedTuple):
@@ -57,7 +56,11 @@ def propose(
     room = MAX_POLICY_BYTES - 1000 - len(json.dumps([excluded, lending_keys], indent=4))
     for workload in workloads:
         workload["rule"] = workload["no_rule"] = None
-        if not (workload["wants_burst"] or workload["startup_quota_percent"]):
+        if not (
+            workload["wants_burst"]
+            or workload["startup_quota_percent"]
+            or _lower_limit_needs_a_rule(workload)
+        ):
             continue
         rule = _rule(workload, len(rules))
         # The node's file is indented JSON; this is a little more than the rule takes there.
@@ -72,6 +75,9 @@ def propose(
             room -= size
             workload["rule"] = rule["name"]
             rules.append(_comment(_reason(workload)) + _yaml([rule]))
+        if workload["no_rule"]:
+            # That limit would serve only with the rule.
+            workload |= Sizing(workload["seen_s"])._asdict()
 
     body = _yaml({"version": 1}, flow=False) + _yaml({"exclude_namespaces": excluded})
     body += "".join(
@@ -80,7 +86,8 @@ def propose(
     )
     body += "rules:\n" + textwrap.indent("".join(rules), "  ") if rules else "rules: []\n"
     preface = "#\n".join(map(_comment, (_HEADER, *notes)))
-    text = f"---\n{preface}burst_policy:\n{textwrap.indent(body, '  ')}{_left_to_do(workloads)}"
+    # Without `---`, so that it can be pasted into another file whole.
+    text = f"{preface}burst_policy:\n{textwrap.indent(body, '  ')}{_left_to_do(workloads)}"
     checked_policy(yaml.safe_load(text)["burst_policy"])
     return Proposal(text, len(rules))
 
@@ -89,10 +96,30 @@ def _rule(workload: Workload, index: int) -> dict[str, Any]:
     name = title(workload)
     rule = {"name": name if len(name) <= 253 else f"{name[:240]}~{index}", "match": workload["match"]}
     rule["burst"] = "100%"
-    for key, (field, form) in _LENDING_KEYS.items():
-        if workload[field]:
-            rule[key] = form.format(workload[field])
-    return rule
+    terms = {
+        "max_quota": _quota(workload, "max_quota_percent"),
+        "quota_budget": workload["quota_budget_s"] and f"{workload['quota_budget_s']:.12g}s",
+        "lend_by": workload["lend_by"],
+        "priority": workload["priority"],
+        "startup_quota": _quota(workload, "startup_quota_percent"),
+        "startup_time": workload["startup_s"] and f"{workload['startup_s']:g}s",
+    }
+    return rule | {key: value for key, value in terms.items() if value}
+
+
+def _lower_limit_needs_a_rule(workload: Workload) -> bool:
+    return bool(workload["can_lower_limit"] and workload["actual_burst_us"] is not None)
+
+
+def _quota(workload: Workload, field: str) -> str | None:
+    percent = workload[field]
+    if not workload["can_lower_limit"] or (percent or 0) >= UNLIMITED_PERCENT:
+        return percent and str(Quota(percent))
+    # In CPUs, so that it does not shrink with the limit.
+    millicores = max(
+        round((percent or 0) * workload["limit_millicores"] / 100), workload["loan_millicores"] or 0
+    )
+    return f"{min(millicores, 1000 * MAX_CPUS)}m" if millicores else None
 
 
 def _is_valid(rule: dict[str, Any]) -> bool:
@@ -104,6 +131,8 @@ def _is_valid(rule: dict[str, Any]) -> bool:
 
 
 def _reason(workload: Workload) -> str:
+    if workload["can_lower_limit"]:
+        return f"For a lower limit: {wording.why(workload)}."
     if workload["verdict"] == "fine":
         return f"Kept: {wording.why(workload) if workload['wants_burst'] else 'it has a start-up boost'}."
     if workload["verdict"] == "startup":
@@ -115,6 +144,9 @@ def _left_to_do(workloads: Sequence[Workload]) -> str:
     sections = {
         "No rule can fix these; change their manifests:": [
             f"{title(each)}: {wording.action(each)}" for each in workloads if each["verdict"] == "limit"
+        ],
+        "Once this policy is in force, lower these limits, and any request that is above the new limit:": [
+            f"{title(each)}: {wording.action(each)}" for each in workloads if each["can_lower_limit"]
         ],
         "These keep their rule, as a higher quota would change nothing:": [
             f"{title(each)}: {wording.action(each)}"

@@ -8,8 +8,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Callable, NamedTuple
 
+from ...module_utils.cpuburst.advise import wording
+from ...module_utils.cpuburst.advise.duration import DAY_S, seconds_in
 from ...module_utils.cpuburst.advise.verdict import VERDICTS
 from ...module_utils.cpuburst.advise.watch import TIMELINE_POINTS
+from ...module_utils.cpuburst.advise.workloads import workload_key
 from ...module_utils.cpuburst.policy.pods import EVERY_POD, PodFilter
 from ...module_utils.cpuburst.util.errors import BadInput
 from ...module_utils.cpuburst.util.files import MIB, decode_json, read_input
@@ -21,7 +24,7 @@ FORMAT, FORMAT_VERSION = "cpuburst-advice", 1
 
 _NODE_KEYS = (
     *("started_at", "seconds", "cpus", "busy_percent", "kernel_has_burst", "warnings"),
-    *("node_threshold_percent", "over_node_threshold", "lending_keys"),
+    *("node_threshold_percent", "over_node_threshold", "too_busy_for", "lending_keys", "is_finished"),
 )
 _REPLICA_KEYS = (
     *("namespace", "pod", "container", "verdict", "reason", "limit_millicores", "mean_millicores"),
@@ -34,9 +37,15 @@ _MOST_BYTES = 256 * MIB
 
 
 def build_run(
-    steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]], excluded: list[str], only: PodFilter = EVERY_POD
+    steps_by_host: Mapping[str, Sequence[Mapping[str, Any]]],
+    excluded: list[str],
+    only: PodFilter = EVERY_POD,
+    least_seen_s: float = DAY_S,
 ) -> Run:
-    """Takes the results of each host's tasks, in order. The one with `advice` is its sample."""
+    """Takes the results of each host's tasks, in order. The one with `advice` is its sample.
+
+    Only the benchmark changes `least_seen_s`, as its load is the same all day.
+    """
     samples, nodes = {}, []
     for host, steps in steps_by_host.items():
         if sample := next((step["advice"] for step in steps if "advice" in step), None):
@@ -44,10 +53,10 @@ def build_run(
             nodes.append(_sampled(host, sample))
         else:
             nodes.append(_not_sampled(host, steps))
-    workloads = group(samples, only)
+    workloads = group(samples, only, least_seen_s)
     lending_keys = _commonest([node["lending_keys"] for node in nodes if "error" not in node])
     notes = [f"Only {only} was sampled, so this policy leaves out all other pods."] if only.namespace else []
-    notes += _notes(nodes, workloads, lending_keys)
+    notes += _notes(nodes, _too_busy(samples, workloads), lending_keys)
     proposal = propose(workloads, excluded, lending_keys, notes)
     return {
         "format": FORMAT,
@@ -58,6 +67,7 @@ def build_run(
         "notes": notes,
         "nodes": nodes,
         "workloads": workloads,
+        "freed_millicores": sum(workload["freed_millicores"] or 0 for workload in workloads),
         "rules": proposal.rules,
         "policy_yaml": proposal.text,
     }
@@ -68,11 +78,14 @@ def _sampled(host: str, sample: Mapping[str, Any]) -> dict[str, Any]:
         "host": host,
         "state": "sampled",
         **{key: sample[key] for key in _NODE_KEYS},
+        "seen_s": seconds_in(sample["seen"]),
         "containers": [{key: row[key] for key in _REPLICA_KEYS} for row in sample["containers"]],
     }
 
 
 def _not_sampled(host: str, steps: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    if step := next((step for step in steps if step.get("has_sample") is False), None):
+        return {"host": host, "state": "not started", "error": step["msg"]}
     step = next((step for step in steps if step.get("unreachable") or step.get("failed")), {})
     cause = " ".join(str(step.get("msg") or "the sample did not finish in time").split())
     return {
@@ -87,20 +100,37 @@ def _commonest(lending_keys: list[dict[str, Any] | None]) -> dict[str, Any]:
     return dict(json.loads(counts.most_common(1)[0][0])) if counts else {}
 
 
-def _notes(
-    nodes: list[dict[str, Any]], workloads: list[dict[str, Any]], lending_keys: dict[str, Any]
-) -> list[str]:
+def _too_busy(samples: Mapping[str, Mapping[str, Any]], workloads: list[dict[str, Any]]) -> set[str]:
+    """The hosts on which a replica would not get the loans that its rule allows."""
+    missed = {key_of(workload): wording.missed_loans(workload) for workload in workloads}
+    return {
+        host
+        for host, sample in samples.items()
+        if sample["too_busy_for"]
+        for namespace, owner, container in (
+            workload_key(row, (sample["hostname"], host)) for row in sample["containers"]
+        )
+        if sample["too_busy_for"] in missed[namespace, owner.kind, owner.name, container]
+    }
+
+
+def _notes(nodes: list[dict[str, Any]], too_busy: set[str], lending_keys: dict[str, Any]) -> list[str]:
     sampled = [node for node in nodes if node["state"] == "sampled"]
-    borrowing = {workload["node"] for workload in workloads if workload["max_quota_percent"]}
     concerns = {
         "Not sampled, so their workloads may be missing": [node for node in nodes if "error" in node],
         "No burst in the kernel, so site refuses these unless every rule has a max_quota": [
             node for node in sampled if node["kernel_has_burst"] is False
         ],
-        "Busier than node_threshold, so no max_quota has any effect there": [
-            node for node in sampled if node["host"] in borrowing and node["over_node_threshold"]
+        **{
+            f"Advised loans may be refused, as these nodes were {text}": [
+                node for node in sampled if node["host"] in too_busy and node["too_busy_for"] == kind
+            ]
+            for kind, text in wording.TOO_BUSY.items()
+        },
+        "Still sampling, so this is only what they have seen so far": [
+            node for node in sampled if not node["is_finished"]
         ],
-        "Their node_threshold, node_ceiling or namespace_caps differ from this policy's": [
+        "Their ceilings, node_threshold or namespace_caps differ from this policy's": [
             node for node in sampled if node["lending_keys"] not in (None, lending_keys)
         ],
     }
@@ -129,6 +159,7 @@ def _is_timeline(value: object) -> bool:
         isinstance(peaks, list)
         and isinstance(throttled, list)
         and 0 < len(peaks) == len(throttled) <= TIMELINE_POINTS
+        and _is_number(value.get("seconds", 0))
         and all(map(_is_number, peaks))
         and all(_is_number(percent, 100) for percent in throttled)
     )

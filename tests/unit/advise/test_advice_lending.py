@@ -100,13 +100,11 @@ def test_without_an_account_the_nodes_own_use_tells(fake, agent, threshold, borr
 
     row, text = judged(fake, each_period)
     assert (row["reason"], row["max_quota_percent"]) == (reason, 300)
-    assert ("75% busy, and no max_quota has any effect above its node_threshold of 50%" in text) == (
-        reason == "node_busy"
-    )
+    assert ("this node was too busy to lend, above" in text) == (reason == "node_busy")
 
 
 def test_a_loan_that_came_once_on_a_busy_node_is_not_made_larger(fake, agent):
-    fake.set_policy({"max_quota": "150%"})
+    fake.set_policy({"max_quota": "150%"}, node_ceiling="70%")
     pod = fake.add_pod("web", {"app": 200})
 
     def each_period(period):
@@ -148,24 +146,41 @@ def test_top_ups_that_help_are_kept_though_the_quota_never_moved(fake, agent, ru
 
 
 @pytest.mark.parametrize(
-    ("process", "lend_by"),
+    ("process", "language"),
     [
-        ({"program": "java"}, "top-up"),
-        ({"program": "dotnet"}, "top-up"),
-        ({"program": "node"}, "top-up"),
-        ({"content": go_program(modules="\ndep\tgo.uber.org/automaxprocs\t")}, "top-up"),
-        ({"content": go_program()}, "raise"),
-        ({"content": go_program("go1.24.0")}, None),
+        ({"program": "java"}, "jvm"),
+        ({"content": go_program()}, "go-1.25"),
         ({"program": "SECRET", "threads": ["SECRET"]}, None),
     ],
 )
-def test_the_language_picks_the_way_to_lend(fake, process, lend_by):
+def test_the_language_is_named_and_the_way_to_lend_is_left_to_the_agent(fake, process, language):
     pod = fake.add_pod("web", {"app": 200})
     add_process(fake, pod["app"], age_s=9_000, **process)
     row, text = judged(fake, lambda period: long_spikes(fake, pod, period), seconds=6)
-    assert (row["reason"], row["lend_by"]) == ("long_spikes", lend_by)
-    assert (f"lend_by {lend_by}" in text) == bool(lend_by)
+    assert (row["reason"], row["language"], row["lend_by"]) == ("long_spikes", language, None)
+    assert "lend_by" not in text
     assert "SECRET" not in json.dumps(row)
+
+
+def test_a_spike_is_no_cause_for_a_warning_on_a_node_above_its_sustained_ceiling(fake, agent):
+    fake.set_policy({"max_quota": "300%"}, sustained_ceiling="50%")
+    pod = fake.add_pod("web", {"app": 200})
+    row, text = judged(fake, lambda period: (long_spikes(fake, pod, period), fake.account_cpu(0.1, 6)))
+    assert (row["reason"], row["outlasts_savings"]) == ("not_lent", False)
+    assert "too busy" not in text
+
+
+def test_a_loan_beyond_savings_is_refused_on_such_a_node(fake, agent):
+    fake.set_policy({"max_quota": "300%"}, sustained_ceiling="50%")
+    pod = fake.add_pod("web", {"app": 200})
+
+    def each_period(period):
+        run(fake, pod["app"], QUOTA * (period < 200), period < 200)
+        fake.account_cpu(0.1, 6)
+
+    row, text = judged(fake, each_period, seconds=30)
+    assert (row["reason"], row["outlasts_savings"]) == ("node_busy", True)
+    assert "too busy to lend for more than a spike" in text
 
 
 def test_go_at_its_limit_wants_more_though_it_is_not_throttled(fake):

@@ -5,6 +5,7 @@ import json
 import sys
 from pathlib import Path
 
+from cpuburst.advise.limits import replay
 from cpuburst.advise.trace import Trace
 from cpuburst.advise.verdict import Setting, classify
 from cpuburst.advise.watch import container_row
@@ -27,6 +28,7 @@ _PATTERNS = {
     "limit": [20],
     "calm": [5, 15, 0],
     "idle": [0],
+    "quiet": [2, 3, 1],
 }
 
 
@@ -45,14 +47,20 @@ def row(
 ):
     pod = Pod(uid or f"uid-{name}", namespace, name, labels or {}, annotations or {})
     trace, advice = _judged(kind)
-    return container_row(
-        pod, Container(container, "id"), advice._replace(**advised), "container", trace, 20_000, 0
-    )
+    advice = advice._replace(**advised)
+    return container_row(pod, Container(container, "id"), advice, "container", trace, 20_000, 0) | {
+        **replay(trace, Setting(20_000, 8), advice)._asdict(),
+        "request_millicores": 200,
+        "running": 1,
+        "started_at": 0,
+        "seen": [[0, 30]],
+    }
 
 
 def steps(*rows, hostname="node-1", **fields):
     sample = {"hostname": hostname, "started_at": 0, "seconds": 30, "cpus": 8, "busy_percent": 20}
-    sample |= {"node_threshold_percent": 50, "over_node_threshold": False, "lending_keys": None}
+    sample |= {"node_threshold_percent": None, "over_node_threshold": False, "lending_keys": None}
+    sample |= {"too_busy_for": None, "is_finished": True, "seen": [[0, 30]], "only": ["", ""]}
     sample |= {"kernel_has_burst": True, "warnings": [], "containers": rows, **fields}
     return [{"path": "/run/scratch"}, {"advice": json.loads(json.dumps(sample))}]
 

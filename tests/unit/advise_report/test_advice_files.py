@@ -71,7 +71,7 @@ def test_hosts_that_fail_are_listed(tmp_path):
         "down": [{"unreachable": True, "msg": "no route"}, {"skipped": True}],
         "broken": [{"path": "/run/x"}, {"failed": True, "msg": "no runtime"}],
     }
-    lines = job.summary(job.write_report(settings(tmp_path), hosts), str(tmp_path))
+    lines = job.summary(job.write_report(settings(tmp_path), hosts), settings(tmp_path))
     assert {"down: unreachable: no route", "broken: failed: no runtime"} < set(lines)
     assert (
         "Not sampled, so their workloads may be missing: down, broken"
@@ -120,7 +120,7 @@ def test_bad_settings_name_their_variable(tmp_path):
     with pytest.raises(BadInput, match=r"cpuburst_advise_output: .* is not a folder"):
         settings(tmp_path / "advice.json/below")
     with pytest.raises(BadInput, match="cpuburst_advise_duration"):
-        settings(tmp_path, duration="1d")
+        settings(tmp_path, duration="8d")
     with pytest.raises(BadInput, match="cpuburst_advise_exclude_namespaces"):
         settings(tmp_path, excluded=["Kube System"])
 

@@ -106,7 +106,7 @@ def test_the_most_throttled_get_the_rules_that_fit():
 
 
 def test_nodes_that_cannot_follow_the_advice_are_noted():
-    run = build_run({"old": steps(row("a", "scaling"), kernel_has_burst=False, over_node_threshold=True)}, [])
+    run = build_run({"old": steps(row("a", "scaling"), kernel_has_burst=False, too_busy_for="all")}, [])
     assert ["No burst" in run["notes"][0], "node_threshold" in run["notes"][1]] == [True, True]
 
 
@@ -167,5 +167,5 @@ def test_the_lending_keys_of_most_nodes_are_kept():
         2,
     )
     assert run["notes"] == [
-        "Their node_threshold, node_ceiling or namespace_caps differ from this policy's: odd."
+        "Their ceilings, node_threshold or namespace_caps differ from this policy's: odd."
     ]

@@ -48,8 +48,8 @@ def run(tmp_path, capsys):
         (["advise", "--duration", "soon"], "is not a time like 60s"),
         (["advise", "--duration", "500ms"], "is not a time like 60s"),
         (["advise", "--pod", "web"], "--pod: 'web' is not NAMESPACE/NAME"),
-        (["advise", "--duration", "0"], "between 5s and 30m"),
-        (["advise", "--duration", "2h"], "between 5s and 30m"),
+        (["advise", "--duration", "0"], "between 5s and 7d"),
+        (["advise", "--duration", "8d"], "between 5s and 7d"),
     ],
 )
 def test_bad_usage_exits_with_2(run, arguments, message):

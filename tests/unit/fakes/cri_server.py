@@ -29,6 +29,7 @@ class FakeContainer:
     period_us: int = 100_000
     state: int = RUNNING
     created_at: int = 0
+    shares: int = 2
     # Outermost first; only a FakeNode uses them.
     cgroups: list[str] = field(default_factory=list)
 
@@ -160,7 +161,8 @@ class CriServer:
         found = next((c for pod in list(self.pods) for c in pod.containers if c.id == wanted), None)
         if found is None:
             context.abort(grpc.StatusCode.NOT_FOUND, "no such container")
-        linux = {"cpu_period": found.period_us, "cpu_quota": found.quota_us or 0} if self.tells_limits else {}
+        linux = {"cpu_period": found.period_us, "cpu_quota": found.quota_us or 0, "cpu_shares": found.shares}
+        linux = linux if self.tells_limits else {}
         return cri.ContainerStatusResponse(
             status={"id": found.id, "state": found.state, "resources": {"linux": linux}}
         )

@@ -47,7 +47,7 @@ cri = _messages(
     "map labels 8, map annotations 9",
     ListContainersResponse="repeated Container containers 1",
     ContainerStatusRequest="string container_id 1",
-    LinuxContainerResources="int64 cpu_period 1, int64 cpu_quota 2",
+    LinuxContainerResources="int64 cpu_period 1, int64 cpu_quota 2, int64 cpu_shares 3",
     ContainerResources="LinuxContainerResources linux 1",
     ContainerStatus="string id 1, int32 state 3, ContainerResources resources 16",
     ContainerStatusResponse="ContainerStatus status 1",

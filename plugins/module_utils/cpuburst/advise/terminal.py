@@ -9,7 +9,8 @@ from typing import Any, TextIO
 
 from ..util.text import printable, table
 from . import wording
-from .watch import Row
+from .duration import DAY_S, SHORT_S, duration_text, seconds_in
+from .workloads import Row
 
 
 class Progress:
@@ -35,12 +36,15 @@ class Progress:
 
 
 def advice_text(report: dict[str, Any]) -> str:
-    rows = [row for row in report["containers"] if row["verdict"] != "fine" or row["reason"] == "helped"]
+    rows = [row for row in report["containers"] if _has_advice(row) or row["reason"] == "helped"]
     sections = [f"Warning: {warning}" for warning in report["warnings"]]
-    if report["over_node_threshold"] and any(row["verdict"] == "scaling" for row in rows):
+    if any(report["too_busy_for"] in wording.missed_loans(row) for row in rows):
+        sections.append(f"Warning: this node was {wording.TOO_BUSY[report['too_busy_for']]}")
+    if report["seconds"] > SHORT_S:
+        seen_s = seconds_in(report["seen"])
         sections.append(
-            f"Warning: this node was {report['busy_percent']}% busy, and no max_quota has any effect "
-            f"above its node_threshold of {report['node_threshold_percent']:g}%"
+            f"Seen for {duration_text(seen_s)}. Each row stands for a workload's replicas on this node alone."
+            + " A lower limit is advised only from a day or more." * (seen_s < DAY_S)
         )
     if rows:
         header = ["NAMESPACE", "POD", "CONTAINER", "LIMIT", "MEAN", "THROTTLED", "POD THROTTLED", "ADVICE"]
@@ -49,16 +53,18 @@ def advice_text(report: dict[str, Any]) -> str:
         printable(f"{row['namespace']}/{row['pod']}/{row['container']}: {wording.why(row)}")
         + "".join(f"\n  {part}" for part in wording.figures(row).split("; ") if part)
         for row in rows
-        if row["verdict"] != "fine"
+        if _has_advice(row)
     ]
-    fine = Counter(
-        row["reason"].replace("_", " ") for row in report["containers"] if row["verdict"] == "fine"
-    )
+    fine = Counter(row["reason"].replace("_", " ") for row in report["containers"] if not _has_advice(row))
     if fine:
         sections.append("Nothing to do: " + ", ".join(f"{count} {why}" for why, count in fine.most_common()))
     return "\n\n".join(sections) or (
         f"No container of {report['filter']} ran on this node." if report["filter"] else "No containers."
     )
+
+
+def _has_advice(row: Row) -> bool:
+    return bool(row["verdict"] != "fine" or row["can_lower_limit"])
 
 
 def _cells(row: Row) -> list[object]:

@@ -14,6 +14,12 @@ from typing import NamedTuple
 from ..node.cgroup.controller import Counters
 from ..util.units import DEFAULT_PERIOD_US
 
+# A reading that covers more slots than this hides the peaks in them.
+_LATE_SLOTS = 3
+_MOST_LATE = 0.2
+# After a longer pause, such as that of a stopped process, the rest of the pause is left out.
+_LONGEST_PAUSE_SLOTS = 6000
+
 
 class Step(NamedTuple):
     """The slots that one reading added, and the throttling in them."""
@@ -48,7 +54,8 @@ class Trace:
         self.bursts: int | None = None
         self.latest = Step(0, 0, 0)
         self.earlier = Earlier()
-        self._started = 0.0
+        self.started = 0.0
+        self._late_slots = 0
         self._previous: Sequence[Counters] = ()
         self._was_throttled: list[bool] = []
 
@@ -73,6 +80,17 @@ class Trace:
     def waited_us(self) -> int:
         return max(self.throttled_us, self.pod_throttled_us)
 
+    @property
+    def shows_peaks(self) -> bool:
+        return bool(self.used_us) and self._late_slots <= _MOST_LATE * len(self.used_us)
+
+    def sequel(self) -> Trace:
+        """An empty trace that goes on where this one ends."""
+        sequel = Trace(self.period_us)
+        sequel.started = self.started + self.seconds
+        sequel._previous, sequel._was_throttled = self._previous, self._was_throttled
+        return sequel
+
     def after(self, slots: int) -> Trace:
         """Without its first slots. Throttling is counted only in all, so it is split like the held slots."""
         rest = copy.copy(self)
@@ -89,13 +107,16 @@ class Trace:
         """Takes a reading of each cgroup that holds the quota, outermost first."""
         self.skip()
         if not self.has_begun:
-            self._started, self._previous, self._was_throttled = now, levels, [False] * len(levels)
+            self.started, self._previous, self._was_throttled = now, levels, [False] * len(levels)
             self.earlier = _counted(levels)
             return
         # A late reading is spread over the slots that it covers.
-        slots = round((now - self._started) * 1e6 / self.slot_us) - len(self.used_us)
-        if slots < 1:
+        passed = round((now - self.started) * 1e6 / self.slot_us) - len(self.used_us)
+        if passed < 1:
             return
+        slots = min(passed, _LONGEST_PAUSE_SLOTS)
+        self.started += (passed - slots) * self.slot_us / 1e6
+        self._late_slots += slots if slots > _LATE_SLOTS else 0
         grown = [_growth(old, new) for old, new in zip(self._previous, levels)]
         self._previous = levels
         # With jitter a reading can fall into the same period as the last, and then ends no throttling.
@@ -104,7 +125,7 @@ class Trace:
             for level, was_throttled in zip(grown, self._was_throttled)
         )
         self._was_throttled = [0 < (level.throttled_periods or 0) == level.periods for level in grown]
-        self.used_us.extend([(grown[0].usage_us or 0) / slots] * slots)
+        self.used_us.extend([(grown[0].usage_us or 0) / passed] * slots)
         self.held.extend([held] * slots)
         self.latest = Step(
             slots,

@@ -35,12 +35,11 @@ _DENSE = 0.5
 _STARTUP_STEP_S, _MOST_STARTUP_PERCENT = 30, 1000
 # The CPUs that a start wanted are an estimate, which should not tip it over a step.
 _NEARLY = 0.95
-# Those that read their quota once must not see it raised. Go 1.25 keeps reading it, and would use no top-up.
-_LEND_BY = dict.fromkeys(("jvm", "dotnet", "nodejs", "go-automaxprocs"), "top-up") | {"go-1.25": "raise"}
-# These compile their code as they start.
+# These compile their code as they start, and `lend_by: auto` tops them up.
 _SLOW_STARTERS = ("jvm", "dotnet", "nodejs")
 
-_LEAST_SECONDS = 4
+LEAST_SECONDS = 4
+_SAVINGS_S = 10
 _RARE_PERIODS, _RARE_SHARE = 2, 0.005
 _IDLE_LOAD, _FULL_LOAD = 0.02, 0.9
 _LONGEST_SPIKE_S = 30
@@ -59,14 +58,20 @@ class Loans(NamedTuple):
     refused_s: Mapping[str, float] = {}
     # Why the node lends nothing at all, for where the agent's accounts do not say.
     node_refusal: str | None = None
+    # Whether it is above `sustained_ceiling`.
+    only_spikes: bool = False
 
     @property
     def was_lent(self) -> bool:
         return bool(self.largest_cpus or self.borrowed_s)
 
-    def refusal(self, throttled_s: float, *, of_boost: bool = False) -> str | None:
+    def refusal(
+        self, throttled_s: float, *, of_boost: bool = False, is_sustained: bool = False
+    ) -> str | None:
         if self.refused_s and sum(self.refused_s.values()) >= _EXPLAINS * throttled_s:
             return max(self.refused_s, key=self.refused_s.__getitem__)
+        if self.node_refusal is None and is_sustained and self.only_spikes:
+            return "node_busy"
         # A start-up boost goes on above the node's threshold.
         return None if of_boost and self.node_refusal == "node_busy" else self.node_refusal
 
@@ -87,6 +92,8 @@ class Setting(NamedTuple):
     # When the trace began. None if that is unknown, or if it has had another limit since it started.
     age_s: float | None = None
     has_ended: bool = False
+    # Whether a budget or its namespace's cap can leave it without a loan.
+    is_rationed: bool = False
 
 
 class Advice(NamedTuple):
@@ -112,6 +119,8 @@ class Advice(NamedTuple):
     start_length_s: float | None = None
     start_throttled_s: float | None = None
     may_be_starting: bool = False
+    # Whether it needs sustained loans, which a node gives only up to `sustained_ceiling`.
+    outlasts_savings: bool = False
 
 
 class Start(NamedTuple):
@@ -201,10 +210,8 @@ def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setti
 def _with_terms(advice: Advice, setting: Setting) -> Advice:
     lending = setting.lending
     if advice.max_quota_percent:
-        lend_by = _LEND_BY.get(setting.language or "") if setting.can_burst else None
-        # Top-ups are nobody's default, so someone chose them.
-        if lending.lend_by == "top-up" and (lend_by is None or advice.verdict == "fine"):
-            lend_by = "top-up"
+        # `auto` suits each runtime, so any other way is someone's choice.
+        lend_by = None if lending.lend_by == "auto" else lending.lend_by
         advice = advice._replace(quota_budget_s=lending.budget_s, lend_by=lend_by)
     if (advice.max_quota_percent or advice.startup_quota_percent) and lending.priority != "normal":
         advice = advice._replace(priority=lending.priority)
@@ -212,18 +219,20 @@ def _with_terms(advice: Advice, setting: Setting) -> Advice:
 
 
 def _judge_running(trace: Trace, setting: Setting) -> Advice:
-    if trace.seconds < _LEAST_SECONDS:
+    if trace.seconds < LEAST_SECONDS:
         return Advice("fine", "too_little_data")
     load = sum(trace.used_us) / trace.periods / setting.limit_us
     is_throttled = trace.lost_periods > max(_RARE_PERIODS, _RARE_SHARE * trace.periods)
     if not is_throttled:
         return _unthrottled(trace, setting, load)
 
-    threads = _threads(trace, setting)
+    threads = threads_wanted(trace, setting)
     demand = rebuild(trace, threads)
     with_burst = throttled_periods(demand.per_period_us, setting.limit_us, setting.limit_us)
     longest_s = max((spike.held_slots for spike in demand.spikes), default=0) * trace.slot_us / 1e6
+    savings = savings_us(setting.limit_us, trace.period_us)
     advice = _in_force(trace, setting)._replace(
+        outlasts_savings=throttled_periods(demand.per_period_us, setting.limit_us, savings) > 0,
         spikes=len(demand.spikes),
         largest_spike_us=round(max((spike.work_us for spike in demand.spikes), default=0)),
         longest_throttled_s=round(longest_s, 1),
@@ -231,7 +240,9 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
     )
     lending, loans = setting.lending, setting.loans
     if lending.max_quota_percent > 100 and (
-        refused := loans.refusal(trace.lost_periods * trace.period_us / 1e6)
+        refused := loans.refusal(
+            trace.lost_periods * trace.period_us / 1e6, is_sustained=advice.outlasts_savings
+        )
     ):
         advice = advice._replace(
             wants_burst=True, max_quota_percent=lending.max_quota_percent, refused=refused
@@ -252,7 +263,10 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
         return advice._replace(verdict="limit", reason="cannot_scale", suggested_limit_millicores=suggested)
     is_enough = percent <= lending.max_quota_percent
     # Even with enough it runs dry between two top-ups, which the kernel counts as throttling.
-    if is_enough and lending.lend_by == "top-up" and loans.borrowed_s and not advice.refused:
+    tops_up = lending.lend_by == "top-up" or (
+        lending.lend_by == "auto" and setting.language in _SLOW_STARTERS
+    )
+    if is_enough and tops_up and loans.borrowed_s and not advice.refused:
         return advice
     # More of what it did not get would change nothing.
     if is_enough or advice.refused or (lending.max_quota_percent > 100 and not loans.was_lent):
@@ -299,7 +313,12 @@ def _max_quota_percent(demand: Demand, setting: Setting, tolerated: float) -> fl
     return MAX_QUOTA_PERCENT
 
 
-def _threads(trace: Trace, setting: Setting) -> int:
+def savings_us(quota_us: float, period_us: int) -> float:
+    """What a container can save of its limit, and borrow back as a spike."""
+    return quota_us * _SAVINGS_S * 1e6 / period_us
+
+
+def threads_wanted(trace: Trace, setting: Setting) -> int:
     """In a period that is throttled to its end, quota and throttled time add up to what was wanted."""
     wanted_us = trace.peak_throttled_us + setting.limit_us + setting.loans.largest_cpus * trace.period_us
     return min(max(math.ceil(wanted_us / trace.period_us - 0.1), 1), setting.node_cpus)

@@ -5,60 +5,38 @@ A row is plain data, of a size that does not depend on the duration.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
-from ..lending.ledger import read_accounts
 from ..node.cgroup.controller import CpuController
 from ..node.host.container_processes import ProcessReader
 from ..policy.decide import Decision
 from ..policy.pods import Container, Pod
-from ..policy.schema import LendingPolicy
+from ..policy.schema import LendingPolicy, Policy
 from ..reconcile.model import PodState
 from ..reconcile.observation import Bandwidth
 from ..reconcile.targets import base_quota
-from ..util.paths import NodePaths
 from ..util.units import DEFAULT_PERIOD_US
+from .limits import Replay, replay
+from .load import LoanWatch
 from .trace import Trace
-from .verdict import VERDICTS, YOUNG_S, Advice, Loans, Setting, classify
+from .verdict import VERDICTS, YOUNG_S, Advice, Setting, classify
+from .workloads import Row
 
 # A container that used less than this share of its quota did not use up its pod's.
 _BUSY_LOAD = 0.5
-
-Row = dict[str, Any]
 
 TIMELINE_POINTS = 100
 _MOST_LABELS, _MOST_ANNOTATIONS, _LONGEST_TEXT = 64, 16, 320
 
 
-class LoanWatch:
-    """Follows the agent's accounts. They count from long before we began, so only their growth is ours."""
-
-    def __init__(self, paths: NodePaths) -> None:
-        self._paths = paths
-        self._last = dict(read_accounts(paths))
-        self._loans: dict[tuple[str, str], Loans] = {}
-        self.node_refusal: str | None = None
-
-    @property
-    def borrowed_s(self) -> float:
-        return sum(loans.borrowed_s for loans in self._loans.values())
-
-    def of(self, pod_uid: str, container_name: str) -> Loans:
-        return self._loans.get((pod_uid, container_name), Loans())._replace(node_refusal=self.node_refusal)
-
-    def read(self) -> None:
-        for key, account in read_accounts(self._paths).items():
-            last, loans = self._last.get(key), self._loans.get(key, Loans())
-            refused = Counter(account.refused_s) - Counter(last.refused_s if last else {})
-            borrowed = max(account.borrowed_s - (last.borrowed_s if last else 0), 0)
-            self._last[key] = account
-            self._loans[key] = Loans(
-                largest_cpus=max(loans.largest_cpus, account.loan_cpus),
-                borrowed_s=loans.borrowed_s + borrowed,
-                refused_s=refused + Counter(loans.refused_s),
-            )
+class Node(NamedTuple):
+    cpus: int
+    processes: ProcessReader
+    loans: LoanWatch
+    epoch: float  # The time of day at which the readings' clock was zero.
+    policy: Policy | None = None
+    has_own_cpus: Collection[tuple[str, str]] = ()  # Pod UID and container name.
 
 
 class _Watched:
@@ -71,6 +49,14 @@ class _Watched:
         self.language: str | None = None
         self.age_s: float | None = None
         self.has_ended = False
+        self.request_millicores: int | None = None
+        self.was_asked = False  # For its request.
+
+    def restart(self) -> None:
+        if self.age_s is not None:
+            self.age_s += self.trace.seconds
+        # A resize can change the request alone.
+        self.trace, self.was_asked = self.trace.sequel(), False
 
     def read(self, reader: CpuController, now: float) -> None:
         levels = [counters for cgroup in self.cgroups if (counters := reader.counters(cgroup))]
@@ -94,10 +80,9 @@ class _Watched:
 
 
 class PodWatch:
-    def __init__(self, node_cpus: int, processes: ProcessReader, loans: LoanWatch) -> None:
-        self._loans = loans
-        self._processes = processes
-        self._node_cpus = node_cpus
+    _node: Node
+
+    def __init__(self) -> None:
         self._whole = _Watched((), None, None)
         self._containers: dict[str, tuple[Pod, Container, _Watched]] = {}
         self._limits_add_up = True
@@ -107,24 +92,55 @@ class PodWatch:
         parts = [self._whole, *(watched for _pod, _container, watched in self._containers.values())]
         return {cgroup for part in parts for cgroup in part.cgroups}
 
+    def has_filled(self, window_s: float) -> bool:
+        """It waits a while for a container that has just begun, so that a start is judged in one piece."""
+        traces = [each.trace for _pod, _container, each in self._containers.values() if each.limit_us]
+        lengths = [trace.seconds for trace in traces or [self._whole.trace]]
+        longest = max(*lengths, self._whole.trace.seconds)
+        return longest >= (window_s if min(lengths) >= YOUNG_S else 2 * window_s)
+
+    def unasked(self) -> list[tuple[str, _Watched]]:
+        return [
+            (key, each)
+            for key, (_pod, _, each) in self._containers.items()
+            if each.limit_us and not each.was_asked
+        ]
+
+    def restart(self) -> None:
+        """Forgets all that `rows` has told."""
+        self._whole.restart()
+        for pod, container, watched in self._containers.values():
+            watched.restart()
+            self._node.loans.restart(pod.uid, container.name)
+
     def follow(
-        self, pod: Pod, controller: CpuController, state: PodState | None, decisions: Sequence[Decision]
-    ) -> list[Row]:
-        """Takes in a new look at the pod, and gives the rows of the containers that have ended."""
+        self,
+        pod: Pod,
+        node: Node,
+        controller: CpuController,
+        state: PodState | None,
+        decisions: Sequence[Decision],
+    ) -> tuple[list[Row], list[Row]]:
+        """Takes in a new look at the pod. Gives the rows of containers that have ended, or were resized."""
+        self._node = node
         present = {container.id or "": container for container in pod.containers}
         ended = [self._row(key, has_ended=True) for key in self._containers if key not in present]
+        resized = {
+            key: self._row(key, has_ended=False) | {"running": 0}
+            for key, (_pod, _container, watched) in self._containers.items()
+            if key in present and present[key].limit_us not in (None, watched.limit_us)
+        }
         known, self._containers = self._containers, {}
         granted = {decision.container.id: decision.lending for decision in decisions if decision.granted}
         for key, container in present.items():
             watched = known[key][2] if key in known else None
-            # What a container did under another limit says little about this one.
-            if watched is None or container.limit_us not in (None, watched.limit_us):
+            if watched is None or key in resized:
                 watched = _Watched(container.cgroups, container.limit_us, container.period_us)
             elif container.limit_us is None:
                 container = known[key][1]  # It is on its way out, and its cgroup went first.
             if watched.cgroups:
                 watched.note(controller.bandwidth(watched.cgroups[-1]))
-                watched.identify(self._processes, controller.mount, is_new=key not in known)
+                watched.identify(node.processes, controller.mount, is_new=key not in known)
             if container in pod.containers:
                 watched.lending = granted.get(key, LendingPolicy())
             self._containers[key] = (pod, container, watched)
@@ -136,7 +152,7 @@ class PodWatch:
             self._whole.note(live)
         limits = [watched.limit_us for _pod, _container, watched in self._containers.values()]
         self._limits_add_up = all(limits) and sum(limits) <= self._whole.limit_us * 1.1
-        return ended
+        return ended, list(resized.values())
 
     def read(self, reader: CpuController, now: float) -> None:
         self._whole.read(reader, now)
@@ -161,9 +177,17 @@ class PodWatch:
     def _row(self, key: str, has_ended: bool) -> Row:
         pod, container, own = self._containers[key]
         own.has_ended |= has_ended
-        level, judged = "container", own
+        level, judged, replayed = "container", own, Replay()
         if own.limit_us:
-            advice = classify(own.trace, self._setting(own, pod, container, own))
+            setting = self._setting(own, pod, container, own)
+            advice = classify(own.trace, setting)
+            # A lower limit would cost it its exclusive CPUs, or is not its own to lower.
+            shares_a_limit = self._whole.limit_us and not self._limits_add_up
+            if shares_a_limit or (pod.uid, container.name) in self._node.has_own_cpus:
+                limit = advice.suggested_limit_millicores or round(own.limit_us * 1000 / own.trace.period_us)
+                replayed = Replay(limit, limit)
+            else:
+                replayed = replay(own.trace, setting, advice)
         else:
             advice = Advice("fine", "too_little_data" if container.obstacle else "no_limit")
         # A pod-level limit, or a sandboxed runtime's, can be tighter than any container's.
@@ -173,25 +197,36 @@ class PodWatch:
             is_as_bad = VERDICTS.index(of_pod.verdict) <= VERDICTS.index(advice.verdict)
             if not own.limit_us or (is_as_bad and of_pod.verdict != "fine"):
                 level, judged, advice = "pod", self._whole, of_pod
-        return container_row(
+        row = container_row(
             pod, container, advice, level, judged.trace, judged.limit_us, own.burst_us, own.language
         )
+        trace = judged.trace
+        start, end = (round(self._node.epoch + trace.started + s) for s in (0, trace.seconds))
+        return row | {
+            **replayed._asdict(),
+            "request_millicores": own.request_millicores,
+            "running": int(not has_ended),
+            "started_at": start if trace.has_begun else None,
+            "seen": [[start, end]] if trace.shows_peaks else [],
+        }
 
     def _setting(self, judged: _Watched, pod: Pod, container: Container, own: _Watched) -> Setting:
-        burst = own.burst_us or 0
+        burst, policy = own.burst_us or 0, self._node.policy
+        has_cap = policy is not None and policy.namespace_cap(pod.namespace) is not None
         pod_has_its_share = (self._whole.burst_us or 0) >= min(burst, self._whole.limit_us)
         return Setting(
             limit_us=judged.limit_us,
-            node_cpus=self._node_cpus,
+            node_cpus=self._node.cpus,
             can_burst=own.burst_us is not None,
             can_scale=bool(own.limit_us) and container.limit_from_runtime,
             burst_us=burst,
             has_full_burst=burst >= own.limit_us * 0.99 and pod_has_its_share,
             lending=own.lending,
-            loans=self._loans.of(pod.uid, container.name),
+            loans=self._node.loans.of(pod.uid, container.name),
             language=own.language,
             age_s=judged.age_s,
             has_ended=own.has_ended,
+            is_rationed=has_cap or own.lending.budget_s is not None,
         )
 
 
@@ -230,6 +265,7 @@ def container_row(
         "throttled_share": round(trace.lost_periods / max(trace.periods, 1), 4),
         **advice._asdict(),
         "timeline": _timeline(trace) if has_chart else None,
+        "instances": 1,
     }
 
 

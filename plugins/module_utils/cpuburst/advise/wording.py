@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ..policy.values import Quota
+from .duration import duration_text
+
 _WHY = {
     "short_spikes": "its spikes fit in its quota plus one banked quota",
     "more_burst": "it has burst, but not all of it, or not on its pod",
@@ -31,7 +34,7 @@ _WHY = {
 _REFUSALS = {
     "node_busy": (
         "the node was too busy to lend",
-        "move load off the node, or raise node_threshold and node_ceiling",
+        "move load off the node, or raise its limit so that it borrows less",
     ),
     "budget_spent": ("its quota_budget was spent", "raise its quota_budget"),
     "cap": ("its namespace had borrowed all that namespace_caps allows", "raise its namespace's cap"),
@@ -44,6 +47,10 @@ _REFUSALS = {
     ),
     "no_agent": ("the agent, which does the lending, is not running", "start cpuburst-agent.service"),
 }
+TOO_BUSY = {
+    "all": "too busy to lend, above node_ceiling or node_threshold",
+    "sustained": "too busy to lend for more than a spike, above sustained_ceiling",
+}
 _LANGUAGES = {
     "jvm": "a JVM",
     "dotnet": ".NET",
@@ -55,33 +62,59 @@ _LANGUAGES = {
 
 
 def action(row: Mapping[str, Any]) -> str:
+    if row["can_lower_limit"]:
+        return f"lower the limit to {row['enough_limit_millicores']}m"
     if row["verdict"] == "limit":
         whose = "the pod's limit" if row["level"] == "pod" else "the limit"
         return f"raise {whose} to {row['suggested_limit_millicores']}m"
     if row["reason"] in _REFUSALS:
         return _REFUSALS[row["reason"]][1]
     if row["reason"] == "not_lent":
-        return f"keep max_quota {row['max_quota_percent']:g}%, and sample again"
+        return f"keep max_quota {Quota(row['max_quota_percent'])}, and sample again"
     steps = ["give it burst"] if row["verdict"] == "burst" else []
     if row["verdict"] == "scaling":
         lend_by = f", lend_by {row['lend_by']}" if row["lend_by"] else ""
-        steps.append(f"scale quota, max_quota {row['max_quota_percent']:g}%{lend_by}")
+        steps.append(f"scale quota, max_quota {Quota(row['max_quota_percent'])}{lend_by}")
     if row["verdict"] != "fine" and row["start_throttled_s"] and row["startup_quota_percent"]:
         steps.append(
-            f"boost its start, startup_quota {row['startup_quota_percent']:g}% for {row['startup_s']:g}s"
+            f"boost its start, startup_quota {Quota(row['startup_quota_percent'])} for {row['startup_s']:g}s"
         )
     return "; ".join(steps) or "nothing to do"
 
 
 def why(row: Mapping[str, Any]) -> str:
+    if row["can_lower_limit"]:
+        return (
+            f"in {duration_text(row['seen_s'])} it used {row['mean_millicores']}m "
+            f"of {row['limit_millicores']}m on average, "
+            f"and {row['enough_limit_millicores']}m with its rule would have served its peaks"
+        )
     if row["reason"] in _REFUSALS:
         return f"its rule allows a loan, but {_REFUSALS[row['reason']][0]}"
-    text = _WHY[row["reason"]]
-    if row["refused"] in _REFUSALS:
-        text += f"; it was also refused a loan, as {_REFUSALS[row['refused']][0]}"
+    return "; ".join([_WHY[row["reason"]], *caveats(row)])
+
+
+def caveats(row: Mapping[str, Any]) -> list[str]:
+    """What to know before acting on the advice."""
+    found = []
+    if row["refused"] in _REFUSALS and row["refused"] != row["reason"]:
+        found.append(f"it was also refused a loan, as {_REFUSALS[row['refused']][0]}")
     if row["may_be_starting"]:
-        text += "; but it is young and may still be starting, so sample again before you raise its limit"
-    return text
+        found.append("it is young and may still be starting, so sample again before you raise its limit")
+    if row["outlasts_savings"] and row["verdict"] == "scaling":
+        found.append("it borrows for longer than its savings last, which works only below sustained_ceiling")
+    return found
+
+
+def missed_loans(row: Mapping[str, Any]) -> tuple[str, ...]:
+    """The keys of `TOO_BUSY` that would keep the advice from working."""
+    if not (row["max_quota_percent"] or row["loan_millicores"]):
+        return ()
+    return ("all", "sustained") if row["outlasts_savings"] else ("all",)
+
+
+def cpus(millicores: int) -> str:
+    return f"{millicores / 1000:,.2f}".rstrip("0").rstrip(".") + (" CPU" if millicores == 1000 else " CPUs")
 
 
 def figures(row: Mapping[str, Any]) -> str:
@@ -108,5 +141,8 @@ def _spikes(row: Mapping[str, Any]) -> str:
         f"; the largest of {row['spikes']} spikes took {row['largest_spike_us'] / 1000:.0f} ms of CPU, "
         f"against a quota of {row['limit_us'] / 1000:g} ms"
     )
+    # The replay assumes the worst, and leaves out loans, so its count can be above the real one.
     left = row["throttled_periods_with_burst"]
-    return text if left is None else f"{text}; a replay with burst leaves {left} throttled"
+    if row["verdict"] == "burst":
+        return f"{text}; in a replay, burst leaves {left or 'none'} of those periods throttled"
+    return f"{text}; burst alone would not be enough" if left and row["verdict"] != "fine" else text

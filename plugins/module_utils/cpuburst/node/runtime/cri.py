@@ -131,6 +131,14 @@ class Cri:
         quota, period = linux.integer(2), linux.integer(1)
         return Limit(quota, period if period > 0 else DEFAULT_PERIOD_US) if quota > 0 else None
 
+    def request_millicores(self, container_id: str) -> int | None:
+        """From its CPU shares, which kubelet rounds down. None if the runtime does not tell."""
+        try:
+            shares = self._call("ContainerStatus", encode((1, container_id))).child(1, 16, 1).integer(3)
+        except CallRefused:
+            return None
+        return -(-shares * 1000 // 1024) if shares > 0 else None
+
     def lost_track_of(self, container_id: str) -> bool:
         """Whether containerd found the container gone when it started, and never saw it end."""
         try:
