@@ -156,7 +156,9 @@ def traces_of_a_sample(node):
 def test_a_long_sample_goes_on_after_a_reboot_and_leaves_nothing(playbook, node, cluster, tmp_path):
     def run(**variables):
         names = {f"cpuburst_advise_{name}": value for name, value in variables.items()}
-        assert playbook("cpuburst.node.advise", names | {"cpuburst_namespace": "week"}, limit=node.name).rc == 0
+        assert (
+            playbook("cpuburst.node.advise", names | {"cpuburst_namespace": "week"}, limit=node.name).rc == 0
+        )
 
     cluster.pod("quiet", namespace="week", limit="2000m", command=["workload"])
     run(duration="7d")
