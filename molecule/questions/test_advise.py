@@ -156,9 +156,8 @@ def traces_of_a_sample(node):
 def test_a_long_sample_goes_on_after_a_reboot_and_leaves_nothing(playbook, node, cluster, tmp_path):
     def run(**variables):
         names = {f"cpuburst_advise_{name}": value for name, value in variables.items()}
-        assert (
-            playbook("cpuburst.node.advise", names | {"cpuburst_namespace": "week"}, limit=node.name).rc == 0
-        )
+        names["cpuburst_namespace"] = "week"
+        assert playbook("cpuburst.node.advise", names, limit=node.name).rc == 0
 
     cluster.pod("quiet", namespace="week", limit="2000m", command=["workload"])
     run(duration="7d")
@@ -178,5 +177,5 @@ def test_a_long_sample_goes_on_after_a_reboot_and_leaves_nothing(playbook, node,
     run(action="collect", output=str(tmp_path / "whole"))
     (quiet,) = json.loads((tmp_path / "whole/advice.json").read_text())["workloads"]
     assert (quiet["limit_millicores"], quiet["enough_limit_millicores"]) == (2000, None)
-    assert quiet["request_millicores"]
+    assert quiet["request_millicores"] == 10
     assert traces_of_a_sample(node) == []

@@ -113,8 +113,8 @@ def start(module: AnsibleModule, paths: NodePaths, sample: BackgroundSample, uni
         return
     endpoint = given["runtime_endpoint"] and "unix://" + paths.at(socket_of(given["runtime_endpoint"]))
     # The unit would try again and again, and nobody would see why.
-    with Observer(paths, load_settings(paths), endpoint or None).runtime():
-        pass
+    with Observer(paths, load_settings(paths), endpoint or None).runtime() as cri:
+        cri.containers()
     options = {
         "duration": given["seconds"],
         "namespace": given["namespace"],

@@ -338,6 +338,13 @@ def test_a_boost_in_force_is_kept(fake, agent, age_s, refused_s, expected):
     assert boost(judged(fake, each_period, 12)[0]) == expected
 
 
+def test_the_rule_of_a_lowered_limit_outlives_a_quiet_sample(fake, agent):
+    fake.set_policy({"max_quota": "2000m", "startup_quota": "2000m"})
+    started(fake, age_s=9_000, throttled_s=0)
+    row, _text = judged(fake, lambda _period: None, 6)
+    assert (row["reason"], row["max_quota_percent"], row["startup_quota_percent"]) == ("idle", 1000, 1000)
+
+
 def test_use_under_a_boost_is_not_taken_for_living_on_loans(fake, agent):
     fake.set_policy({"startup_quota": "400%", "startup_time": "20s"})
     pod = started(fake, age_s=15, throttled_s=0)

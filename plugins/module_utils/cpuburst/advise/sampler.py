@@ -36,7 +36,7 @@ from .workloads import Row, current, neediest, workload_key
 Report = dict[str, Any]
 
 WINDOW_S = 600
-_TICK_S, _LOOK_EVERY_S = 0.1, 5
+_TICK_S, _LOOK_EVERY_S = 0.1, 5.0
 _LENDING_KEYS = ("node_threshold", "node_ceiling", "sustained_ceiling", "namespace_caps")
 _NO_POLICY = parse_policy({"rules": []})
 
@@ -72,7 +72,7 @@ class _Sampler:
         self._limits: dict[str, int] = {}
         self._watches: dict[str, PodWatch] = {}
         self.reader = PollingController(observer.controller)
-        self.counts = Counter(so_far["counts"])
+        self.counts: Counter[str] = Counter(so_far["counts"])
 
     @property
     def _policy(self) -> Policy:
@@ -92,7 +92,7 @@ class _Sampler:
         for pod in listing.pods:
             if not self._only.admits(pod.namespace, pod.name):
                 continue
-            watch = self._watches[pod.uid] = ended.pop(pod.uid, None) or PodWatch()
+            watch = self._watches[pod.uid] = ended.pop(pod.uid) if pod.uid in ended else PodWatch()
             decisions = decide(self._policy, refreshed(pod, metadata))
             gone, resized = watch.follow(
                 pod, self._node, observer.controller, state.pods.get(pod.uid), decisions
@@ -274,7 +274,8 @@ def _sized(rows: list[Row], hostname: str) -> list[Row]:
 
 
 def _warnings(report: Report, is_disabled: bool) -> list[str]:
-    counts, seen_s = Counter(report["counts"]), seconds_in(report["seen"])
+    counts: Counter[str] = Counter(report["counts"])
+    seen_s = seconds_in(report["seen"])
     ticks = round(seen_s / _TICK_S)
     is_cut = counts["restarts"] or (report["is_finished"] and seen_s < report["seconds"] - 1)
     is_late = counts["readings"] < 0.8 * ticks

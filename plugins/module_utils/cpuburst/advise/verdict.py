@@ -209,6 +209,9 @@ def _for_start(advice: Advice, start: Start | None, trace: Trace, setting: Setti
 
 def _with_terms(advice: Advice, setting: Setting) -> Advice:
     lending = setting.lending
+    # The rule of a lowered limit must stay whole, also after a sample without a spike.
+    if advice.startup_quota_percent and not advice.max_quota_percent and lending.max_quota_percent > 100:
+        advice = advice._replace(max_quota_percent=lending.max_quota_percent)
     if advice.max_quota_percent:
         # `auto` suits each runtime, so any other way is someone's choice.
         lend_by = None if lending.lend_by == "auto" else lending.lend_by
