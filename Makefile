@@ -2,7 +2,7 @@
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup system-packages browser demo unit unit-playbooks unit-lab unit-pythons lint sanity \
-	dist test test-full bench soak up down ssh scenario
+	dist reference test test-full bench soak up down ssh scenario
 
 SYSTEM_PACKAGES := ca-certificates debian-archive-keyring e2fsprogs gcc git libc6-dev mmdebstrap \
 	netcat-openbsd openssh-client openssl qemu-system-x86 qemu-utils
@@ -52,6 +52,9 @@ sanity: $(VENV) ## ansible-doc, ansible-test sanity and galaxy-importer on the p
 
 dist: $(VENV) ## Build the tarball for Galaxy in dist/; REPOSITORY is its URL, by default git's origin
 	@.venv/bin/python -m tools.package $(call option,--repository,REPOSITORY)
+
+reference: $(VENV) ## Write the reference page from the specs and the code
+	.venv/bin/python -m tools.reference
 
 browser:
 	@sh molecule/lab/files/install-packages.sh chromium
