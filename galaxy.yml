@@ -27,6 +27,8 @@ build_ignore:
   - docs/*.json
   - docs/development
   - molecule
+  # Galaxy refuses this name. It only serves to run the helper from a clone.
+  - plugins/module_utils/cpuburst/__main__.py
   - pyproject.toml
   - tests
   - tools

@@ -3,10 +3,12 @@
 import ast
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
 from lab.paths import CHECKOUT
+from provision.artefact import pack_sources
 
 from tools.package import PackageError, stage, web_address
 
@@ -49,6 +51,7 @@ def packed(tmp_path_factory):
 
 def test_the_product_is_packed_and_no_tests_or_data(packed):
     files = {path.relative_to(packed) for path in packed.rglob("*") if path.is_file()}
+    files.add(Path("plugins/module_utils/cpuburst/__main__.py"))
     for pattern in (
         "plugins/**/*.py",
         "plugins/**/*.j2",
@@ -63,6 +66,16 @@ def test_the_product_is_packed_and_no_tests_or_data(packed):
         yaml.safe_load((packed / "galaxy.yml").read_text())["repository"]
         == "https://git.example.com/ops/node"
     )
+
+
+def test_the_tarball_installs_the_same_helper_as_a_clone(packed):
+    helper = "plugins/module_utils/cpuburst"
+    assert pack_sources(str(packed / helper)) == pack_sources(str(CHECKOUT / helper))
+
+
+def test_galaxy_takes_the_name_of_every_packed_source_file(packed):
+    names = {path.stem for path in packed.glob("plugins/**/*.py")} - {"__init__"}
+    assert [name for name in names if not re.fullmatch(r"(?!.*__)[a-z_][0-9a-z_]*", name)] == []
 
 
 def test_every_packed_link_leads_to_a_packed_file(packed):

@@ -45,7 +45,9 @@ def pack_sources(package_dir: str) -> bytes:
     """On the controller. The same sources always give the same bytes."""
     members = {"__main__.py": _MAIN}
     for folder, _folders, names in os.walk(package_dir):
-        for path in (os.path.join(folder, name) for name in names if name.endswith(".py")):
+        # A clone has a __main__.py and the tarball has none, yet both must install the same helper.
+        sources = (name for name in names if name.endswith(".py") and name != "__main__.py")
+        for path in (os.path.join(folder, name) for name in sources):
             with open(path, "rb") as file:
                 members["cpuburst/" + os.path.relpath(path, package_dir)] = file.read()
     return _zip(members, zipfile.ZIP_DEFLATED)

@@ -7,6 +7,8 @@ The runtime's start waits for our first answers, so this depends on nothing else
 
 from __future__ import annotations
 
+# This is a program of its own.
+# pylint: disable=ansible-bad-function
 import _socket
 import os
 import select
