@@ -36,7 +36,11 @@ playbook_variables:
     meaning: 'For `disable` and `enable`: seconds after which a host that hangs is given up'
   cpuburst_advise_duration:
     default: '`60s`'
-    meaning: 'For `advise`: how long to sample, from `5s` to `30m`'
+    meaning: 'For `advise`: how long to sample, from `5s` to `7d`'
+  cpuburst_advise_action:
+    default: '`sample` for up to `30m`, `start` for longer'
+    meaning: 'For `advise`: `sample` waits for the result. `start`, `collect` and `cancel` are for sampling in the
+      background'
   cpuburst_advise_output:
     default: '`cpuburst-advice-<UTC time>`'
     meaning: 'For `advise`: the folder on the controller that gets the results'

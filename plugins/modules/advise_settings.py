@@ -24,6 +24,7 @@ options:
       - By default V(sample) for up to 30 minutes, and V(start) for longer.
     type: str
     default: ""
+    version_added: 0.3.0
   duration:
     description: How long to sample, from V(5s) to V(7d).
     type: str
