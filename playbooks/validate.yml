@@ -10,4 +10,6 @@
         pods_file: "{{ cpuburst_pods_file | default(omit) }}"
         baseline_file: "{{ cpuburst_baseline_file | default(omit) }}"
         markdown_file: "{{ cpuburst_markdown_file | default(omit) }}"
+        default_namespace: "{{ cpuburst_default_namespace | default(omit) }}"
+        fail_on: "{{ cpuburst_fail_on | default(omit) }}"
       run_once: true

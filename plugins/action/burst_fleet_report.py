@@ -16,8 +16,9 @@ from ..plugin_utils.fleet.rollout import rollout
 from ..plugin_utils.fleet.status import status
 from ..plugin_utils.fleet.survey import survey
 from ..plugin_utils.fleet.why import why
+from ..plugin_utils.validate.definitions import Definitions
 from ..plugin_utils.validate.render import as_markdown
-from ..plugin_utils.validate.run import validate
+from ..plugin_utils.validate.run import Options, validate
 from ..plugin_utils.validate.variables import Variables
 
 _KINDS = ["inventory", "site", "survey", "validate", "status", "brake", "why"]
@@ -27,6 +28,8 @@ _ARGUMENTS = {
     "pods_file": {"type": "path"},
     "baseline_file": {"type": "path"},
     "markdown_file": {"type": "path"},
+    "default_namespace": {"type": "str"},
+    "fail_on": {"type": "str"},
     "namespace": {"type": "str"},
     "pod": {"type": "str"},
 }
@@ -64,9 +67,8 @@ class ActionModule(ActionBase):
             task_vars["ansible_play_hosts_all"],
             task_vars["groups"]["all"],
             lambda host: Variables({**hostvars.raw_get(host), **above, "hostvars": hostvars}, self._templar),
-            self._loader,
-            arguments["pods_file"],
-            arguments["baseline_file"],
+            Definitions(self._loader, self._task.get_variable_manager()._inventory, task_vars),
+            Options(*(arguments[name] for name in Options._fields)),
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..plugin_utils.validate.check import Checker
+from ..plugin_utils.validate.definitions import Definitions
 from ..plugin_utils.validate.variables import Variables
 
 _ARGUMENTS = {"skip_unresolved": {"type": "bool", "default": False}}
@@ -15,7 +16,8 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
-        checker, variables = Checker(self._loader, in_role=True), task_vars or {}
+        variables, inventory = task_vars or {}, self._task.get_variable_manager()._inventory
+        checker = Checker(Definitions(self._loader, inventory, variables), in_role=True)
         given = self.validate_argument_spec(_ARGUMENTS)[1]  # type: ignore[no-untyped-call, unused-ignore]
         host, own = variables["inventory_hostname"], Variables(variables, self._templar)
         check = checker.check_host(host, own, skip_unresolved=given["skip_unresolved"])

@@ -33,7 +33,7 @@ options:
     description: A file on the controller that gets the report as JSON, also in check mode.
     type: path
   pods_file:
-    description: For O(kind=validate), a file on the controller from C(kubectl get pods -A -o json).
+    description: For O(kind=validate), a file on the controller with pods or workloads.
     type: path
   baseline_file:
     description: For O(kind=validate), the O(json_file) of an earlier run, against which changes are shown.
@@ -43,6 +43,14 @@ options:
     description: For O(kind=validate), a file on the controller that gets the report as Markdown.
     type: path
     version_added: 0.2.0
+  default_namespace:
+    description: For O(kind=validate), the namespace of manifests in O(pods_file) that name none.
+    type: str
+    version_added: 0.3.0
+  fail_on:
+    description: For O(kind=validate), what fails the task, which is V(mistakes), V(losses) or V(warnings).
+    type: str
+    version_added: 0.3.0
   namespace:
     description: For O(kind=status), the namespace that the hosts were asked about.
     type: str

@@ -1,4 +1,4 @@
-"""Reads a file of pods on the controller: JSON or YAML, with one list or several."""
+"""Reads a file of pods or manifests on the controller: JSON or YAML, with one document or several."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _GAP = re.compile(r"\s*")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
-def read_pod_dump(path: str) -> PodDump:
+def read_pod_dump(path: str, default_namespace: str = "default") -> PodDump:
     data = read_input("/dev/stdin" if path == "-" else path, MAX_DUMP_BYTES)
     try:
         with json_errors():
@@ -28,9 +28,9 @@ def read_pod_dump(path: str) -> PodDump:
             text = data.decode(json.detect_encoding(data)).replace("\ufeff", "")
         del data
         is_json = re.match(r"\s*[{\[]", text)
-        with json_errors() if is_json else yaml_errors():
+        with json_errors() if is_json else yaml_errors(text):
             documents = list(_json_documents(text) if is_json else _yaml_documents(text))
-        return parse_pods([document for document in documents if document is not None])
+        return parse_pods([document for document in documents if document is not None], default_namespace)
     except BadInput as error:
         raise BadInput(path, str(error)) from None
 

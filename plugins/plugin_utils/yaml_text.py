@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,6 +17,12 @@ from ..module_utils.cpuburst.util.text import printable, quoted
 # What a key or a value takes at least in a node's policy file, besides its text.
 _BYTES_AROUND = 5
 _LONGEST_NUMBER = 100
+# What comes with text from a web page or an editor, and is easy to overlook.
+_PASTED = {
+    "\xa0": "has a no-break space, which YAML does not take for a space",
+    "^\t": "is indented with a tab, and YAML needs spaces",
+    "^```": "is a Markdown fence",
+}
 
 
 class Document(NamedTuple):
@@ -84,18 +91,19 @@ def yaml_document(text: str | bytes) -> Document | None:
 
 
 @contextlib.contextmanager
-def yaml_errors() -> Iterator[None]:
+def yaml_errors(text: str = "") -> Iterator[None]:
+    """`text` is for the parser in C, whose errors do not hold it."""
     try:
         yield
     except yaml.MarkedYAMLError as error:
         problem = printable(str(error.problem)[:200])
         if "tag" in problem or "alias" in f"{error.context} {problem}":
             problem += "; put a value that starts with ! or * in quotes"
-        # It comes with text pasted from a web page, and cannot be seen.
-        before, found, _rest = (getattr(error.problem_mark, "buffer", None) or "").partition("\xa0")
-        if found:
-            line = before.count("\n") + 1
-            problem += f"; line {line} has a no-break space, which YAML does not take for a space"
+        text = text or getattr(error.problem_mark, "buffer", None) or ""
+        for pattern, cause in _PASTED.items():
+            if found := re.search(pattern, text, re.MULTILINE):
+                line = text.count("\n", 0, found.start()) + 1
+                problem += f"; line {line} {cause}"
         raise BadInput(_place(error.problem_mark), f"not YAML: {problem}") from None
     except yaml.reader.ReaderError as error:
         raise BadInput(f"byte {error.position}", "not YAML text; save it as UTF-8") from None

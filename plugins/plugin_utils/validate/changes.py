@@ -2,20 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.policy.parse import parse_policy
-from ...module_utils.cpuburst.policy.schema import Terms
+from ...module_utils.cpuburst.policy.parse import load_policy
+from ...module_utils.cpuburst.policy.schema import Policy
+from ...module_utils.cpuburst.policy.values import PRIORITIES
 from ...module_utils.cpuburst.util.errors import BadInput
 from ...module_utils.cpuburst.util.files import MIB, decode_json, read_input
 from ..fleet.hosts import count
-from .cluster import Cluster, offer, terms_of
+from .cluster import Cluster, Placed, offer, terms_of
+from .edits import Edit, edits
 
 MAX_BASELINE_BYTES = 512 * MIB
-# Spelt as no real policy's text is.
 _NO_HELPER = '{"rules":[]}'
+# The variable that puts a host into each state. Of two states, the first one here names the change.
+_SETTINGS = {
+    "absent": ("burst_state", "absent"),
+    "unmanaged": ("burst_policy_manage", "false"),
+    "report": ("burst_mode", "report"),
+    "enforce": ("burst_mode", "enforce"),
+}
+_USUAL = {"burst_state": "present", "burst_policy_manage": "true"}
 
 
 class Setup(NamedTuple):
@@ -47,7 +58,8 @@ def read_baseline(path: str) -> dict[str, Setup] | None:
             return None
         baseline = setups(document)
         for text in {setup.policy for setup in baseline.values() if setup.policy}:
-            parse_policy(json.loads(text))
+            # As a node reads it, since an earlier release may have accepted more.
+            load_policy(text.encode())
     except BadInput as error:
         raise BadInput(path, str(error)) from None
     except (KeyError, TypeError):
@@ -57,110 +69,145 @@ def read_baseline(path: str) -> dict[str, Setup] | None:
 
 def changes(
     before: Mapping[str, Setup], after: Mapping[str, Setup], cluster: Cluster | None
-) -> list[dict[str, Any]]:
+) -> dict[str, Any]:
     """Both policies are applied to today's pods, so that pods which came or went since are no change."""
     hosts_of_step: dict[tuple[str, str], list[str]] = {}
-    hosts_of_pair: dict[tuple[str, str], list[str]] = {}
+    hosts_of_pair: dict[tuple[Setup, Setup], list[str]] = {}
     for host, new in after.items():
-        old = before.get(host, Setup("not in the baseline", None))
+        old = before.get(host, Setup("new", None))
         if old.state != new.state and new.state != "invalid":
             hosts_of_step.setdefault((old.state, new.state), []).append(host)
-        if old.policy and new.policy and old.policy != new.policy:
-            hosts_of_pair.setdefault((old.policy, new.policy), []).append(host)
+        if old.policy and new.policy and old != new:
+            hosts_of_pair.setdefault((old, new), []).append(host)
 
-    rows = _container_changes(hosts_of_pair, cluster) if cluster else []
-    for (old_state, new_state), hosts in hosts_of_step.items():
-        message = f"{_subject(len(hosts), 'host')} from {old_state} to {new_state}"
-        rows.append(_row("hosts", None, message) | {"hosts": hosts})
-    hosts_of_edit: dict[tuple[str, str | None, str], list[str]] = {}
-    for (old_text, new_text), hosts in hosts_of_pair.items():
+    moves = _moves(hosts_of_pair, cluster) if cluster else {}
+    rows = sorted(
+        map(_move_row, moves, moves.values()), key=lambda row: (not row["lost"], -row["containers"])
+    )
+    for step, hosts in hosts_of_step.items():
+        rows.append(_row("hosts", None, _host_step(len(hosts), *step)) | {"hosts": hosts})
+    hosts_of_edit: dict[Edit, list[str]] = {}
+    for (old, new), hosts in hosts_of_pair.items():
         # For a host that gets or loses the helper, every rule would be listed.
-        if _NO_HELPER not in (old_text, new_text):
-            for edit in _edits(json.loads(old_text), json.loads(new_text)):
+        if old.policy and new.policy and "absent" not in (old.state, new.state):
+            for edit in edits(json.loads(old.policy), json.loads(new.policy)):
                 hosts_of_edit.setdefault(edit, []).extend(hosts)
-    return rows + [_row(*edit) | {"hosts": hosts} for edit, hosts in hosts_of_edit.items()]
+    rows += [_row(*edit) | {"hosts": hosts} for edit, hosts in hosts_of_edit.items()]
+    return {"changes": rows, "losses": _losses(moves) if cluster else None}
 
 
 def _row(code: str, rule: str | None, text: str) -> dict[str, Any]:
     message = f"{rule}: {text}" if rule else text
-    return {"code": code, "rule": rule, "message": message, "hosts": None, "containers": None}
+    return {"code": code, "rule": rule, "message": message, "hosts": None, "containers": None, "lost": []}
 
 
 def _subject(number: int, noun: str) -> str:
     return f"{count(number, noun)} {'goes' if number == 1 else 'go'}"
 
 
-def _container_changes(
-    hosts_of_pair: Mapping[tuple[str, str], Sequence[str]], cluster: Cluster
-) -> list[dict[str, Any]]:
-    # Sets, as a pod on no host of the inventory is seen under every policy.
-    moved: dict[tuple[tuple[str | None, Terms], ...], set[tuple[int, str]]] = {}
-    for texts, hosts in hosts_of_pair.items():
-        for (container, old), (_same, new) in zip(*(_outcomes(text, hosts, cluster) for text in texts)):
-            if old[1] != new[1]:
-                moved.setdefault((old, new), set()).add(container)
-    rows = []
-    for ((old_rule, old_terms), (new_rule, new_terms)), containers in moved.items():
-        if steps := _steps(offer(old_terms), offer(new_terms)):
-            text = f"{_subject(len(containers), 'container')} {steps}"
-            if old_rule != new_rule:
-                text += f" (before: {old_rule or 'no rule'})" if new_rule else " (now: no rule)"
-            row = _row("containers", new_rule or old_rule or "annotations", text)
-            rows.append(row | {"containers": len(containers)})
-    return sorted(rows, key=lambda row: -row["containers"])
+def _host_step(hosts: int, old: str, new: str) -> str:
+    if old not in _SETTINGS:
+        key, value = _SETTINGS[new]
+        origin = "not in the baseline" if old == "new" else "invalid in the baseline"
+        return f"{_subject(hosts, 'host')} from {origin} to {key} {value}"
+    key = next(_SETTINGS[state][0] for state in _SETTINGS if state in (old, new))
+    was, now = (_SETTINGS[state][1] if _SETTINGS[state][0] == key else _USUAL[key] for state in (old, new))
+    return f"{_subject(hosts, 'host')} from {key} {was} to {now}"
+
+
+class _Share(NamedTuple):
+    """What one key gives one container."""
+
+    word: str
+    # More is better for the container. None for a key that has no better and worse.
+    amount: float | None
+
+
+class _Move(NamedTuple):
+    old_rule: str | None
+    new_rule: str | None
+    # Each key with its old and its new value.
+    steps: tuple[tuple[str, str, str], ...]
+    lost: tuple[str, ...]
+
+
+# By key, as a pod that is on no host yet is seen under every policy.
+_Moves = dict[_Move, dict[object, Placed]]
+
+
+def _moves(hosts_of_pair: Mapping[tuple[Setup, Setup], Sequence[str]], cluster: Cluster) -> _Moves:
+    moves: _Moves = {}
+    for pair, hosts in hosts_of_pair.items():
+        # Report mode gives nothing. Where it stays on, the changes are a preview, and nothing is lost.
+        is_preview = all(setup.state == "report" for setup in pair)
+        texts = [setup.policy if setup.state == "enforce" or is_preview else _NO_HELPER for setup in pair]
+        for (was, old), (now, new) in zip(*(_outcomes(text or "", hosts, cluster) for text in texts)):
+            # A key that only one side has follows from a quota that is listed itself.
+            keys = [key for key in new if key in old and _differ(old[key], new[key])]
+            if keys and now.replicas:
+                steps = tuple((key, old[key].word, new[key].word) for key in keys)
+                lost = tuple(key for key in keys if (new[key].amount or 0) < (old[key].amount or 0))
+                move = _Move(was.decision.rule, now.decision.rule, steps, () if is_preview else lost)
+                moves.setdefault(move, {})[now.key] = now
+    return moves
+
+
+def _differ(old: _Share, new: _Share) -> bool:
+    return old.word != new.word if old.amount is None else old.amount != new.amount
 
 
 def _outcomes(
     text: str, hosts: Sequence[str], cluster: Cluster
-) -> Iterator[tuple[tuple[int, str], tuple[str | None, Terms]]]:
-    policy = parse_policy(json.loads(text))
+) -> Iterator[tuple[Placed, dict[str, _Share]]]:
+    policy = load_policy(text.encode())
     by_rule = {rule.name: rule.terms for rule in policy.rules}
-    for index, decision in cluster.decisions(policy, hosts):
-        terms = terms_of(decision, by_rule.get(decision.rule or ""))
-        yield (index, decision.container.name), (decision.rule, terms)
+    words_of = functools.cache(offer)
+    for each in cluster.containers(policy, hosts):
+        decision, lending = each.decision, each.decision.lending
+        amounts = {
+            "burst": decision.burst_us or 0,
+            "max_quota": decision.max_quota_us or 0,
+            "startup_quota": decision.startup_quota_us or 0,
+            "quota_budget": lending.budget_s or math.inf,
+            "startup_time": lending.startup_s,
+            "priority": PRIORITIES.index(lending.priority),
+        }
+        words = words_of(terms_of(decision, by_rule.get(decision.rule or "")))
+        shares = {key: _Share(word, amounts.get(key)) for key, word in words.items()}
+        borrows = decision.max_quota_us or decision.startup_quota_us
+        yield each, shares | _bounds(policy, each.pod.namespace) if borrows else shares
 
 
-def _steps(old: Mapping[str, str], new: Mapping[str, str]) -> str:
-    """The highest quota is what most changes are about, and goes without its key."""
-    keys = sorted(
-        (key for key in new if old.get(key, new[key]) != new[key]), key=lambda key: key != "max_quota"
-    )
-    return " and ".join(f"from {f'{key} ' * (key != 'max_quota')}{old[key]} to {new[key]}" for key in keys)
-
-
-def _edits(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[str, str | None, str]]:
-    """Of the policy itself, which also count where no pod is there to feel them yet."""
-    yield from (("setting", None, text) for text in _differences(old, new, "rules"))
-    old_rules, new_rules = _rules_by_name(old), _rules_by_name(new)
-    for name, rule in new_rules.items():
-        if name not in old_rules:
-            yield "rule_added", name, "is new"
-        elif differences := "; ".join(_differences(old_rules[name], rule, "name")):
-            yield "rule_changed", name, differences
-    yield from (("rule_removed", name, "is gone") for name in old_rules if name not in new_rules)
-    old_order, new_order = (
-        [name for name in one if name in other]
-        for one, other in ((old_rules, new_rules), (new_rules, old_rules))
-    )
-    for was, now in zip(old_order, new_order):
-        if was != now:
-            yield "rules_reordered", now, f"now comes before {was}"
-            break
-
-
-def _rules_by_name(document: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+def _bounds(policy: Policy, namespace: str) -> dict[str, _Share]:
+    """What holds a borrower back, apart from its rule."""
+    bounds = {
+        "node_ceiling": (policy.node_ceiling_percent, "%"),
+        "sustained_ceiling": (policy.sustained_ceiling_percent, "%"),
+        "node_threshold": (policy.node_threshold_percent, "%"),
+        "namespace_caps": (policy.namespace_cap(namespace), " CPUs"),
+    }
     return {
-        rule.name: written for rule, written in zip(parse_policy(document).rules, document.get("rules", []))
+        key: _Share("none", math.inf) if value is None else _Share(f"{value:g}{unit}", value)
+        for key, (value, unit) in bounds.items()
     }
 
 
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any], apart_from: str) -> Iterator[str]:
-    for key in {**old, **new}:
-        if key != apart_from and old.get(key) != new.get(key):
-            yield f"{key} was {_shown(old.get(key))}, and is {_shown(new.get(key))}"
+def _move_row(move: _Move, containers: Mapping[object, Placed]) -> dict[str, Any]:
+    number = sum(each.replicas for each in containers.values())
+    steps = " and ".join(f"from {key} {old} to {new}" for key, old, new in move.steps)
+    text = f"{_subject(number, 'container')} {steps}"
+    if move.old_rule != move.new_rule:
+        text += f" (before: {move.old_rule or 'no rule'})" if move.new_rule else " (now: no rule)"
+    row = _row("containers", move.new_rule or move.old_rule or "annotations", text)
+    return row | {"containers": number, "lost": list(move.lost)}
 
 
-def _shown(value: object) -> str:
-    if value is None:
-        return "not set"
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _losses(moves: _Moves) -> dict[str, Any]:
+    losers = {
+        key: each for move, containers in moves.items() if move.lost for key, each in containers.items()
+    }
+    return {
+        "containers": sum(each.replicas for each in losers.values()),
+        "namespaces": sorted({each.pod.namespace for each in losers.values()}),
+        "keys": sorted({key for move in moves for key in move.lost}),
+    }

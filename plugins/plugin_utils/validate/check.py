@@ -19,7 +19,8 @@ from ...module_utils.cpuburst.util.text import quoted
 from ...module_utils.provision.kubeconfig_choice import kubeconfig_choice
 from ...module_utils.provision.units import PLAIN_PATH
 from ..nri_settings import nri_settings
-from .ignored import repeated_definitions, unknown_names
+from .definitions import Definitions
+from .ignored import unknown_names
 from .joining import PARTS, Joined, RuleOrigin, join
 from .notes import Note, Source, placed
 from .variables import Variables, role_options, source_of
@@ -38,17 +39,19 @@ class HostCheck(NamedTuple):
     origins: Mapping[str, RuleOrigin] = {}
     mistakes: Sequence[Note] = ()
     warnings: Sequence[Note] = ()
+    mode_source: Source = Source()
 
 
 class Checker:
     """For any number of hosts. A fleet has hundreds of them and a few policies, so each is joined once."""
 
-    def __init__(self, loader: Any, *, in_role: bool = False) -> None:
+    def __init__(self, definitions: Definitions | None, *, in_role: bool = False) -> None:
         """The role `burst` leaves the other roles' variables to them, and an unknown one does not stop it."""
-        self._loader, self._in_role = loader, in_role
+        self._definitions, self._in_role = definitions, in_role
         self._names = list(role_options("burst") if in_role else role_options())
         self._joined: dict[str, Joined] = {}
-        self._repeated: dict[str, list[Note]] = {}
+        # A pool of autoscaled nodes is a group that has hosts only in validate.
+        self._unread = list(definitions.unread(with_empty_groups=not in_role)) if definitions else []
 
     def check_host(self, host: str, variables: Variables, *, skip_unresolved: bool = False) -> HostCheck:
         diagnostics, values = Diagnostics(strict=True, raises=False), {}
@@ -67,18 +70,25 @@ class Checker:
             cause = f"is no variable of this collection{hint}"
             note = Note("unknown_variable", str(unknown.name), cause, source_of(unknown.name) or Source())
             (mistakes if unknown.is_misspelt and not self._in_role else warnings).append(note)
-        for group in ("all", *variables.written.get("group_names", ())):
-            if group not in self._repeated:
-                self._repeated[group] = list(repeated_definitions(self._loader, variables.inventories, group))
-            warnings += self._repeated[group]
+        warnings += [*self._unread, *(self._definitions.surprises(host) if self._definitions else ())]
         # Without one of its parts, all that could be said of the policy is that the part is missing.
         has_parts = all(each.place not in (*PARTS, "burst_policy_manage") for each in diagnostics.mistakes)
         check = self._check_values(values, variables, with_policy=has_parts)
+        mistakes += [self._with_misplaced_policy(note, variables) for note in check.mistakes]
         return check._replace(
             result="invalid" if mistakes else check.result,
-            mistakes=[*mistakes, *check.mistakes],
+            mistakes=mistakes,
             warnings=[*warnings, *check.warnings],
+            mode_source=variables.locate("burst_mode"),
         )
+
+    def _with_misplaced_policy(self, mistake: Note, variables: Variables) -> Note:
+        """Whoever has written a policy is not helped by being told to write one."""
+        misplaced = [note for note in self._unread if note.place == "burst_policy"]
+        if not misplaced or mistake.place != "burst_policy" or "burst_policy" in variables.written:
+            return mistake
+        causes = "; ".join(f"the one in {note.source} {note.cause}" for note in misplaced[:3])
+        return mistake._replace(cause=f"is not defined for this host: {causes}")
 
     def _check_values(
         self, values: Mapping[str, Any], variables: Variables, *, with_policy: bool
@@ -137,6 +147,10 @@ def check_settings(values: Mapping[str, Any], diagnostics: Diagnostics) -> None:
         if kubeconfig_choice(values.get("burst_kubeconfig")) and not values.get("burst_agent_enabled", True):
             raise BadInput(
                 "burst_kubeconfig", "only the agent can watch pods, and burst_agent_enabled is false"
+            )
+        if values.get("burst_events") and not kubeconfig_choice(values.get("burst_kubeconfig")):
+            raise BadInput(
+                "burst_events", "needs burst_kubeconfig, which is the agent's way to the API server"
             )
 
 

@@ -6,7 +6,7 @@ In Markdown, whatever someone else wrote stands in a code span, where nothing is
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.cpuburst.report.render import containers_table
@@ -20,8 +20,8 @@ _MOST_POLICIES = 6
 _MOST_CONTAINERS = 30
 # What the rules must leave for the changes, and for the warnings.
 _RESERVED = 10
-# The tally, and the empty lines around and between the sections.
-_FRAME = 8
+# The losses, the tally, and the empty lines around and between the sections.
+_FRAME = 9
 
 # GitHub refuses a comment of more than 65,536 characters.
 _LIST_CHARACTERS = 10_000
@@ -33,7 +33,8 @@ RULE_HEADINGS = ("Rule", "Source", "Hosts", "Containers", "Namespaces", "Extra C
 
 
 def as_text(document: Row) -> str:
-    policies, mistakes = _policy_lines(document["policies"]), note_lines(document, "mistakes")
+    policies = _policy_lines(document["policies"]) + at_most(_MOST_POLICIES, _report_mode_lines(document))
+    mistakes = note_lines(document, "mistakes")
     warnings = note_lines(document, "warnings")
     changes = _change_lines(document)
     room = max(MOST_LINES - _FRAME - len(policies) - len(mistakes), 3 * _RESERVED)
@@ -41,7 +42,7 @@ def as_text(document: Row) -> str:
     rules = _rule_lines(document["rules"], room - min(len(changes), _RESERVED) - for_warnings)
     changes = at_most(room - len(rules) - for_warnings, changes)
     warnings = at_most(room - len(rules) - len(changes), warnings)
-    total = [tally(row["result"] for row in document["hosts"])]
+    total = [*filter(None, [_loss(document, printable)]), tally(row["result"] for row in document["hosts"])]
     sections = (policies, rules, changes, warnings, mistakes, total)
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -60,8 +61,38 @@ def _policy_lines(policies: Sequence[Row]) -> list[str]:
     return [
         line
         for title, policy in zip(titles, policies)
-        for line in (title, *containers_table(policy["containers"], on_node=False).splitlines())
+        for line in (
+            title,
+            *containers_table(_with_replicas(policy["containers"]), on_node=False).splitlines(),
+        )
     ]
+
+
+def _with_replicas(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    return [
+        {**row, "pod": row["pod"] + f" ({row['replicas']} pods)" * (row["replicas"] != 1)} for row in rows
+    ]
+
+
+def _report_mode_lines(document: Row) -> list[str]:
+    hosts_of_source: dict[str | None, list[str]] = {}
+    for row in document["hosts"]:
+        if row["mode"] == "report":
+            hosts_of_source.setdefault(row["mode_source"], []).append(row["host"])
+    return [
+        printable(
+            f"{at}: " * bool(at) + f"burst_mode is report, so the rules give nothing on {some_of(hosts)}"
+        )
+        for at, hosts in hosts_of_source.items()
+    ]
+
+
+def _loss(document: Row, shown: Callable[[str], str]) -> str | None:
+    losses = document["losses"]
+    if not losses or not losses["containers"]:
+        return None
+    subject = f"{count(losses['containers'], 'container')} in {shown(some_of(losses['namespaces'], 3))}"
+    return f"{subject} {'gets' if losses['containers'] == 1 else 'get'} less {' and '.join(losses['keys'])}"
 
 
 def _rule_lines(rules: Sequence[Row], room: int) -> list[str]:
@@ -73,11 +104,14 @@ def _rule_lines(rules: Sequence[Row], room: int) -> list[str]:
 
 
 def as_markdown(document: Row) -> str:
-    blocks = [f"## CPU burst: {tally(row['result'] for row in document['hosts'])}"]
+    warnings = count(len(document["warnings"]), "warning") if document["warnings"] else None
+    heading = (_loss(document, _code), tally(row["result"] for row in document["hosts"]), warnings)
+    blocks = [f"## CPU burst: {'; '.join(filter(None, heading))}"]
     blocks += _section("Mistakes", note_lines(document, "mistakes"))
     if document["changes"] is not None:
         blocks += _section("Changes", change_lines(document)) or [no_change(document)]
     blocks += _section("Warnings", note_lines(document, "warnings"))
+    blocks += _section("Report mode", at_most(_MOST_POLICIES, _report_mode_lines(document)))
     if document["rules"]:
         blocks += ["### Rules", _table(document["rules"])]
     return "\n\n".join(blocks) + "\n"
@@ -119,14 +153,14 @@ def _code(text: str) -> str:
 
 
 def rule_cells(rule: Row) -> list[object]:
-    namespaces = rule["namespaces"]
+    namespaces, extra = rule["namespaces"], rule["extra_cpus"]
     return [
         rule["rule"],
         str(Source(rule["file"], rule["line"])) or None,
         rule["host_count"],
         rule["containers"],
         some_of(namespaces, 2) if namespaces else None,
-        None if rule["extra_cpus"] is None else f"{rule['extra_cpus']:.1f}",
+        f"{extra:.1f}" if isinstance(extra, (int, float)) else extra,
         rule["gives"],
     ]
 
@@ -142,7 +176,9 @@ def by_team(rules: Sequence[Row]) -> list[Row]:
 def _sum_of(rules: Sequence[Row]) -> Row:
     row = {**rules[0], "rule": f"{rules[0]['team']}/*", "line": None, "gives": count(len(rules), "rule")}
     if row["containers"] is not None:
-        row |= {key: sum(rule[key] for rule in rules) for key in ("containers", "extra_cpus")}
+        extras = [rule["extra_cpus"] for rule in rules]
+        row["containers"] = sum(rule["containers"] for rule in rules)
+        row["extra_cpus"] = "unlimited" if "unlimited" in extras else sum(extras)
         row["namespaces"] = sorted({namespace for rule in rules for namespace in rule["namespaces"]})
     return row
 
@@ -168,9 +204,16 @@ def _where(row: Row, document: Row, form: str = " on {}") -> str:
     return "" if is_everywhere else form.format(some_of(row["hosts"], 3))
 
 
-def failure(document: Row) -> str | None:
-    invalid = [row["host"] for row in document["hosts"] if row["error"]]
-    return f"Invalid settings on {count(len(invalid), 'host')}: {some_of(invalid)}" if invalid else None
+def failure(document: Row, fail_on: str) -> str | None:
+    """Each choice of `fail_on` includes those before it."""
+    if invalid := [row["host"] for row in document["hosts"] if row["error"]]:
+        return f"Invalid settings on {count(len(invalid), 'host')}: {some_of(invalid)}"
+    cause = None if fail_on == "mistakes" else _loss(document, printable)
+    if fail_on == "losses" and document["losses"] is None:
+        cause = "Losses cannot be found without cpuburst_pods_file and a usable cpuburst_baseline_file"
+    elif fail_on == "warnings" and document["warnings"]:
+        cause = cause or f"The report has {count(len(document['warnings']), 'warning')}"
+    return cause and f"{cause}, and cpuburst_fail_on is {fail_on}"
 
 
 def at_most(most: int, lines: Sequence[str]) -> list[str]:

@@ -7,12 +7,16 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...module_utils.cpuburst.policy.decide import Decision, idle_rules
+from ...module_utils.cpuburst.policy.decide import idle_rules
 from ...module_utils.cpuburst.policy.parse import load_policy
+from ...module_utils.cpuburst.policy.pod_dump import PodDump
+from ...module_utils.cpuburst.policy.pods import parse_namespace
+from ...module_utils.cpuburst.policy.values import parse_word
 from ...module_utils.cpuburst.report.status import decision_row
 from ...module_utils.cpuburst.util.errors import BadInput
 from ..fleet.hosts import FleetReport, some_of
@@ -20,7 +24,8 @@ from ..pod_dump import read_pod_dump
 from ..policy_document import policy_hash
 from .changes import Setup, changes, read_baseline, setups
 from .check import Checker, HostCheck, node_name
-from .cluster import Cluster, extra_cpus, summary
+from .cluster import Cluster, HostNames, Placed, extra_cpus, summary
+from .definitions import Definitions
 from .joining import RuleOrigin
 from .notes import Note, Source, short_path
 from .render import as_text, failure
@@ -33,38 +38,79 @@ _IDLE_CAUSES = {
 }
 
 
+FAIL_ON = ("mistakes", "losses", "warnings")
+
+# The first is Ansible's, and the others are kubespray's.
+_ADDRESSES = ("ansible_host", "ip", "access_ip")
+
+
+class Options(NamedTuple):
+    """The playbook's variables, without their prefix."""
+
+    pods_file: str | None = None
+    baseline_file: str | None = None
+    default_namespace: str | None = None
+    fail_on: str | None = None
+
+
 def validate(
     hosts: Sequence[str],
     all_hosts: Sequence[str],
     variables_of: Callable[[str], Variables],
-    loader: Any,
-    pods_file: str | None,
-    baseline_file: str | None,
+    definitions: Definitions | None,
+    options: Options,
 ) -> FleetReport:
     """`hosts` are those of the run, and `all_hosts` those of the inventory."""
-    checker, cluster, baseline, warnings = Checker(loader), None, None, []
+    fail_on = parse_word(options.fail_on or "mistakes", "cpuburst_fail_on", FAIL_ON, "a choice")
+    namespace = parse_namespace(options.default_namespace, "cpuburst_default_namespace")
+    checker, cluster, baseline, warnings = Checker(definitions), None, None, list[Note]()
     variables = {
-        host: variables_of(host) for host in dict.fromkeys([*hosts, *(all_hosts if pods_file else ())])
+        host: variables_of(host)
+        for host in dict.fromkeys([*hosts, *(all_hosts if options.pods_file else ())])
     }
     checks = {host: checker.check_host(host, variables[host]) for host in hosts}
-    if pods_file:
-        dump = read_pod_dump(pods_file)
-        cluster = Cluster(dump.pods, {host: _given_name(host, each) for host, each in variables.items()})
+    if options.pods_file:
+        dump = read_pod_dump(options.pods_file, namespace or "default")
+        cluster = Cluster(dump.pods, {host: _names(host, each) for host, each in variables.items()})
+        source = Source(short_path(options.pods_file))
         warnings += [
-            Note("unreadable_pod", "", cause, Source(short_path(pods_file))) for cause in dump.unreadable
+            Note(code, "", cause, source) for code, cause in _doubts(dump, cluster, hosts, namespace)
         ]
-    if baseline_file and (baseline := read_baseline(baseline_file)) is None:
+    if options.baseline_file and (baseline := read_baseline(options.baseline_file)) is None:
         cause = "is from an older release and lacks the policies, so no changes are shown"
-        warnings.append(Note("old_baseline", "", cause, Source(short_path(baseline_file))))
+        warnings.append(Note("old_baseline", "", cause, Source(short_path(options.baseline_file))))
     document = review(checks, warnings, cluster, baseline)
-    return FleetReport(document, as_text(document), failure(document))
+    return FleetReport(document, as_text(document), failure(document, fail_on))
 
 
-def _given_name(host: str, variables: Variables) -> str:
-    # The host's own check reports what is wrong with it.
+def _names(host: str, variables: Variables) -> HostNames:
+    name, addresses = "", []
+    # The host's own check reports what is wrong with its name, and an address is only a help.
     with contextlib.suppress(BadInput):
-        return str(node_name(host, variables) or "")
-    return ""
+        name = str(node_name(host, variables) or "")
+    for key in _ADDRESSES:
+        with contextlib.suppress(BadInput):
+            addresses.append(str(variables.get(key) or ""))
+    return HostNames(name, tuple(addresses))
+
+
+def _doubts(
+    dump: PodDump, cluster: Cluster, hosts: Sequence[str], namespace: str
+) -> Iterator[tuple[str, str]]:
+    """Where the counts rest on a guess."""
+    yield from (("unreadable_pod", cause) for cause in dump.unreadable)
+    if dump.without_namespace and not namespace:
+        yield (
+            "no_namespace",
+            f"names no namespace for {some_of(dump.without_namespace, 3)}, so we take 'default'; "
+            "set cpuburst_default_namespace",
+        )
+    if cluster.unknown_nodes and (free := [host for host in hosts if host in cluster.hosts_without_node]):
+        yield (
+            "unknown_node",
+            f"no host of the inventory has the name or address of {some_of(cluster.unknown_nodes, 3)}, "
+            f"so the pods there count under the policy of each of {some_of(free, 3)}; set burst_node_name",
+        )
 
 
 @dataclass
@@ -72,13 +118,8 @@ class _Reach:
     """Of one rule, in all the policies that have it."""
 
     hosts: set[str] = field(default_factory=set)
-    namespaces: set[str] = field(default_factory=set)
-    # By pod and container, as a pod on no host of the inventory is seen under every policy.
-    extra_cpus: dict[tuple[int, str], float] = field(default_factory=dict)
-
-    def add(self, index: int, namespace: str, decision: Decision) -> None:
-        self.namespaces.add(namespace)
-        self.extra_cpus[index, decision.container.name] = extra_cpus(decision)
+    # By key, as a pod that is on no host yet is seen under every policy.
+    containers: dict[object, Placed] = field(default_factory=dict)
 
 
 def review(
@@ -100,7 +141,8 @@ def review(
     hashes = {host: policy["hash"] for policy in policies for host in policy["hosts"]}
     warned = [(note, [*checks]) for note in warnings]
     warned += [(note, [host]) for host, check in checks.items() for note in check.warnings]
-    warned += [each for policy in policies for each in _idle_warnings(policy, checks)]
+    in_use = {(name, origin) for (name, origin, _gives), reach in reaches.items() if reach.containers}
+    warned += [each for policy in policies for each in _idle_warnings(policy, checks, in_use)]
     document = {
         "hosts": [_host(host, check, hashes.get(host)) for host, check in checks.items()],
         "policies": policies,
@@ -108,12 +150,15 @@ def review(
         "mistakes": _grouped((note, [host]) for host, check in checks.items() for note in check.mistakes),
         "warnings": _grouped(warned),
     }
-    return document | {"changes": None if baseline is None else changes(baseline, setups(document), cluster)}
+    if baseline is None:
+        return document | {"changes": None, "losses": None}
+    return document | changes(baseline, setups(document), cluster)
 
 
 def _host(host: str, check: HostCheck, digest: str | None) -> dict[str, Any]:
     error = str(check.mistakes[0]) if check.mistakes else None
-    return {"host": host, "result": check.result, "error": error, "policy_hash": digest, "mode": check.mode}
+    row = {"host": host, "result": check.result, "error": error, "policy_hash": digest, "mode": check.mode}
+    return row | {"mode_source": str(check.mode_source) or None}
 
 
 def _policy(
@@ -144,12 +189,12 @@ def _policy(
     if cluster is None:
         return row | {"containers": None, "idle_rules": None}
     containers = []
-    for index, decision in cluster.decisions(policy, hosts):
-        pod = cluster.pods[index]
-        containers.append(decision_row(pod, decision) | {"host": cluster.host_of_pod[index]})
+    for each in cluster.containers(policy, hosts):
+        decision, where = each.decision, {"host": each.host, "workload": each.pod.workload}
+        containers.append(decision_row(each.pod, decision) | where | {"replicas": each.replicas})
         if decision.annotation or decision.rule:
-            reach_of[None if decision.annotation else decision.rule].add(index, pod.namespace, decision)
-    # Against all pods, as any of them can be scheduled to these hosts tomorrow.
+            reach_of[None if decision.annotation else decision.rule].containers[each.key] = each
+    # Against all pods, also finished ones, as their like can be scheduled to these hosts tomorrow.
     idle = [each._asdict() for each in idle_rules(policy, cluster.pods)]
     return row | {"containers": containers, "idle_rules": idle}
 
@@ -162,22 +207,25 @@ def _rule(name: str, origin: RuleOrigin, gives: str, reach: _Reach, *, has_pods:
         "gives": gives,
         "host_count": len(reach.hosts),
     }
+    extra = extra_cpus(reach.containers.values())
     in_cluster = {
-        "containers": len(reach.extra_cpus),
-        "namespaces": sorted(reach.namespaces),
-        "extra_cpus": round(sum(reach.extra_cpus.values()), 3),
+        "containers": sum(each.replicas for each in reach.containers.values()),
+        "namespaces": sorted({each.pod.namespace for each in reach.containers.values()}),
+        "extra_cpus": "unlimited" if math.isinf(extra) else round(extra, 3),
     }
     return row | (in_cluster if has_pods else dict.fromkeys(in_cluster))
 
 
 def _idle_warnings(
-    policy: Mapping[str, Any], checks: Mapping[str, HostCheck]
+    policy: Mapping[str, Any], checks: Mapping[str, HostCheck], in_use: set[tuple[str, RuleOrigin]]
 ) -> Iterator[tuple[Note, list[str]]]:
     origins = checks[policy["hosts"][0]].origins
     for idle in policy["idle_rules"] or ():
         cause = _IDLE_CAUSES[idle["cause"]] + some_of(list(idle["shadowed_by"]), 3)
-        source = origins.get(idle["rule"], RuleOrigin()).source
-        yield Note(idle["cause"], "", cause, source, idle["rule"]), policy["hosts"]
+        origin = origins.get(idle["rule"], RuleOrigin())
+        # A canary is meant to shadow the rule that the other hosts follow.
+        if idle["cause"] != "shadowed" or (idle["rule"], origin) not in in_use:
+            yield Note(idle["cause"], "", cause, origin.source, idle["rule"]), policy["hosts"]
 
 
 def _grouped(notes: Iterable[tuple[Note, list[str]]]) -> list[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import os
 import re
@@ -41,6 +42,11 @@ def playbook_variables() -> frozenset[str]:
 
 
 @functools.cache
+def our_variables() -> frozenset[str]:
+    return playbook_variables().union(role_options())
+
+
+@functools.cache
 def _defaults() -> dict[str, Any]:
     return {name: option["default"] for name, option in role_options().items() if "default" in option}
 
@@ -63,6 +69,8 @@ class Variables:
         if _is_plain(self.written[name]):
             return self.written[name]
         known = {**_defaults(), **self.written, **(facts or {})}
+        if facts and "hostvars" in known:
+            known["hostvars"] = _with_facts(known["hostvars"], known["inventory_hostname"], facts)
         templar = self._templar.copy_with_new_env(available_variables=known)
         try:
             value = templar.template({name: self.written[name]}).get(name, default)
@@ -76,6 +84,15 @@ class Variables:
         name = re.split(r"[.\[,]", place)[0]
         # Not by the variable's key, which Ansible keeps from the first file that sets it.
         return source_within(self.written.get(name), place[len(name) :], source_of, _children)
+
+
+def _with_facts(hostvars: Any, host: str, facts: Mapping[str, Any]) -> Any:
+    """A copy of Ansible's HostVars, which looks up every host through `raw_get`."""
+    view = copy.copy(hostvars)
+    view.raw_get = lambda name: (
+        {**hostvars.raw_get(name), **facts} if name == host else hostvars.raw_get(name)
+    )
+    return view
 
 
 def _is_plain(value: object) -> bool:

@@ -1,6 +1,7 @@
 """Files of pods, as the controller reads them."""
 
 import json
+import tracemalloc
 
 import pytest
 import yaml
@@ -44,6 +45,10 @@ FORMS = {
     "lists that overlap": as_json(A) + as_json(A, B),
     "lists joined with their marks": as_json(A) + "\ufeff" + as_json(B),
     "a pod a line": f"{json.dumps(A)}\n{json.dumps(B)}",
+    "a bare array": json.dumps([A, B]),
+    "a bare YAML list": yaml.safe_dump([A, B]),
+    "what k8s_info registers": json.dumps({"changed": False, "api_found": True, "resources": [A, B]}),
+    "k8s_info in a loop": json.dumps({"results": [{"item": "x", "resources": [each]} for each in (A, B)]}),
     "YAML": as_yaml(A, B),
     "YAML documents": f"---\n{as_yaml(A)}---\n# Nothing.\n---\n{yaml.safe_dump(B)}",
     "YAML appended": as_yaml(A) + as_yaml(B),
@@ -74,14 +79,20 @@ def test_a_manifest_as_people_type_it(read):
         ("\n", "pods: is empty"),
         ("NAME  READY  STATUS\nweb   1/1    Running\n", "pods: is not the output of `kubectl get pods"),
         (as_json(A) + as_json(B)[:40], "not JSON"),
-        (as_json(A) + "[]", "pods: document 2: is not the output"),
+        (as_json(A) + "7", "pods: document 2: is not the output"),
         ("items:\n\t- a", "pods: line 2, column 1: not YAML"),
+        ("items:\n\t- b", "line 2 is indented with a tab"),
+        ("kind:\xa0List\nitems: []", "line 1 has a no-break space"),
+        ("```yaml\nitems: []\n```", "line 1 is a Markdown fence"),
         ("items: *gone", "has no anchor"),
         ("metadata: {name: {{ name }}}", "has a key that is not text"),
         (
             "kind: Deployment\nmetadata: {name: web}\nspec: {}",
-            "default/web is left out: pod.kind: is 'Deployment'",
+            "default/web is left out: deployment.spec.template.spec.containers: is missing",
         ),
+        ("kind: Service\nspec: {}", "has no pod and no workload, only other kinds such as 'Service'"),
+        ("kind: Kustomization\nresources: [a.yml]", "only other kinds such as 'Kustomization'"),
+        ("- {metadata: {name: a}, spec: {node_name: b}}", "has the keys of Python's client"),
     ],
     ids=lambda value: value[:20],
 )
@@ -89,6 +100,22 @@ def test_a_refusal_names_the_cause(read, text, message):
     with pytest.raises(BadInput) as caught:
         read(text)
     assert message in str(caught.value)
+
+
+def test_a_small_dump_takes_little_memory(read):
+    tracemalloc.start()
+    try:
+        read(as_json(A))
+        assert tracemalloc.get_traced_memory()[1] < 8 << 20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_file_over_the_limit_is_refused(tmp_path):
+    with open(tmp_path / "pods", "wb") as file:
+        file.truncate(3 << 30)
+    with pytest.raises(BadInput, match="is larger than the limit of 2048 MiB"):
+        read_pod_dump(str(tmp_path / "pods"))
 
 
 @seeded

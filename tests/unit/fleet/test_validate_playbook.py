@@ -35,7 +35,8 @@ def test_site_and_status_take_the_policy_that_validate_shows(fleet, facts_of):
     fleet.write(TEAMS | {"teams/payments.yml": "rules: [{name: '{{ 6 * 7 }}', match: all}]"})
     answer = facts_of() | {"summary": "fine", "node": {"state": "active", "faults": []}}
     answer["ansible_facts"]["ansible_hostname"] = "found"
-    own = {"burst_extra_rules": POLICY["rules"], "burst_node_name": "{{ ansible_hostname }}"}
+    name = "{{ hostvars[inventory_hostname].ansible_hostname }}"
+    own = {"burst_extra_rules": POLICY["rules"], "burst_node_name": name}
     hosts = {
         "node": fleet.recording("node", answer) | own,
         "gone": fleet.recording("gone", answer) | {"burst_state": "absent", "burst_policy": {"nonsense": 1}},
@@ -59,8 +60,10 @@ def test_site_and_status_take_the_policy_that_validate_shows(fleet, facts_of):
 
 def test_a_pull_request_is_reviewed_against_the_main_branch(fleet):
     fleet.write(TEAMS | {"pods.yml": yaml.safe_dump({"items": [*pods(42, "a"), *pods(3, "b"), {}]})})
-    host = fleet.unreachable | {"burst_node_name": "{{ ansible_hostname }}"}
-    hosts = {"a.example": host, "b.example": host}
+    names = {"a.example": "hostvars[inventory_hostname]['ansible_hostname']", "b.example": "ansible_hostname"}
+    hosts = {
+        host: fleet.unreachable | {"burst_node_name": f"{{{{ {name} }}}}"} for host, name in names.items()
+    }
     assert fleet.run("validate", hosts)[0] == 0
     (fleet.folder / "report.json").rename(fleet.folder / "main.json")
     fleet.write({"teams/payments.yml": "rules:\n  - {name: api, match: all, max_quota: 200%}\n"})
@@ -68,7 +71,7 @@ def test_a_pull_request_is_reviewed_against_the_main_branch(fleet):
     code, output, report = fleet.run("validate", hosts, "-e", files, "--limit=a.example")
     assert code == 0
     assert re.search(r"^payments/api +teams/payments.yml:2 +1 +42 +pay +21.0 ", output, re.MULTILINE)
-    change = "payments/api: 42 containers go from 100% to 200%"
+    change = "payments/api: 42 containers go from max_quota 100% to 200%"
     assert f"  {change}\n" in output
     assert f"- `{change}`\n" in (fleet.folder / "comment.md").read_text()
     assert [warning["code"] for warning in report["warnings"]] == ["unreadable_pod"]
@@ -109,10 +112,43 @@ def test_a_policy_that_another_file_of_the_group_replaces_gets_a_warning(fleet, 
     names = ("all.yml", "all/payments.yml", "all/search.yml")
     fleet.write({f"group_vars/{name}": "---\nburst_policy: {rules: []}\n" for name in names})
     _code, output, _report = fleet.run(playbook, {"node": fleet.unreachable}, errors=True)
+    output = " ".join(output.split())
     assert (
-        "group_vars/all/search.yml:2: burst_policy: Ansible drops what the group all defines in "
-        "group_vars/all/payments.yml:2, group_vars/all.yml:2."
-    ) in " ".join(output.split())
+        "search.yml:2: burst_policy: Ansible takes this one, and drops the one in group_vars/all/pay"
+        in output
+    )
+    assert "group_vars/all.yml:2: burst_policy: reaches no host, as Ansible reads group_vars/all in" in output
+
+
+def test_the_kubespray_recipe_passes_a_chart_and_fails_on_a_loss(fleet):
+    page = (CHECKOUT / "docs/gitops.md").read_text().partition("## Beside kubespray")[2]
+    recipe = re.search(r"```yaml\n(# (\S+)\n.*?)```", page, re.DOTALL)
+    inventory, pattern = re.search(r"-i (\S+) cpuburst.node.site -e (\S+)", page).groups()
+    chart = {"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": pods(1, "")[0]}}
+    folder = "inventory/mycluster"
+    fleet.write(
+        {
+            f"{folder}/inventory.ini": "[kube_control_plane]\ncp.invalid\n[kube_node]\nw1.invalid\n",
+            f"{folder}/credentials/kubeadm_certificate_key.creds": "not: an inventory",
+            f"{folder}/group_vars/all/all.yml": "bin_dir: /usr/local/bin",
+            recipe[2]: recipe[1],
+            "chart.yml": yaml.safe_dump(chart),
+        }
+    )
+    arguments = (
+        "-i",
+        inventory,
+        "-e",
+        f"{pattern} cpuburst_pods_file=chart.yml cpuburst_default_namespace=prod",
+    )
+    code, _output, report = fleet.run("validate", {}, *arguments, "-e", "cpuburst_fail_on=warnings")
+    assert (code, report["rules"][0]["containers"]) == (0, 1)
+    (fleet.folder / "report.json").rename(fleet.folder / "main.json")
+    fleet.write({recipe[2]: recipe[1].replace("[prod]", "[prdo]")})
+    strict = "cpuburst_baseline_file=main.json cpuburst_fail_on=losses"
+    code, output, _report = fleet.run("validate", {}, *arguments, "-e", strict)
+    assert code == 2
+    assert "1 container in prod gets less burst, and cpuburst_fail_on is losses" in output
 
 
 def test_the_teams_example_is_valid_and_its_canary_adds_to_the_base(fleet):

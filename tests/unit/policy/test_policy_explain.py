@@ -54,8 +54,8 @@ def test_an_empty_cluster(explain):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ([manifest()], "is not the output of `kubectl get pods -o json`"),
-        ({"items": [manifest() | {"kind": "Deployment"}]}, "items[0].kind: is 'Deployment'"),
+        ({"pods": [manifest()]}, "is not the output of `kubectl get pods -o json`"),
+        ({"items": [manifest() | {"kind": "Service"}]}, "only other kinds such as 'Service'"),
         (b"apiVersion: v1\nitems: []\n", "is YAML, which a node cannot read"),
         ("apiVersion: v1\r\n".encode("utf-16"), "is YAML, which a node cannot read"),
         (b'{"items": []}\n{"items": []}\n', "holds several JSON documents"),

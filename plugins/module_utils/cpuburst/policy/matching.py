@@ -67,6 +67,10 @@ class Globs:
             for each in (other.patterns if other else ["*"])
         )
 
+    def shuns(self, other: Globs) -> bool:
+        """True only if these match no name that the others match."""
+        return not other._wild and not any(name in self for name in other.patterns)
+
 
 def _is_wild(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern or "[" in pattern

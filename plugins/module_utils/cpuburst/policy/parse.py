@@ -55,6 +55,7 @@ _NODE_SHARES: _Readers = {
     "sustained_ceiling": ("sustained_ceiling", values.parse_node_share),
 }
 _POLICY_KEYS = ("version", "rules", "exclude_namespaces", "annotations", *_NODE_SHARES, "namespace_caps")
+_ALL_EXCLUDED = "has no effect, as it names only what is in exclude_namespaces, by default kube-system"
 
 
 class Checked(NamedTuple):
@@ -240,6 +241,10 @@ def _warnings(policy: Policy, written: Mapping[str, Any]) -> Iterator[Diagnostic
         for key, needed in _idle_keys(policy, rule):
             if key in keys:
                 yield Diagnostic(f"rules[{index}].{key}", f"has no effect without a {needed} over 100%", name)
+        if policy.exclude_namespaces.covers(rule.match.namespaces):
+            yield Diagnostic(f"rules[{index}].match.namespaces", _ALL_EXCLUDED, name)
+    if policy.annotations and policy.exclude_namespaces.covers(policy.annotations.namespaces):
+        yield Diagnostic("annotations.namespaces", _ALL_EXCLUDED)
     for index, rule in enumerate(policy.rules[:-1]):
         if rule.match == Match():
             name = rule.name if "name" in written["rules"][index] else None

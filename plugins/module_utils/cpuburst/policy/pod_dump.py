@@ -1,167 +1,144 @@
-"""The pods in what `kubectl get pods` printed."""
+"""The pods in what `kubectl get`, `helm template` or `kustomize build` printed."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..util.errors import BadInput
 from ..util.text import printable, quoted
-from ..util.units import DEFAULT_PERIOD_US, millicores, quota_us
-from .pods import QOS_CLASSES, Container, Pod, is_sandbox_handler
+from .manifest import field, name_of, read_pod
+from .pods import Pod
+from .templates import WORKLOADS, pods_of
 
-NOT_A_DUMP = "is not the output of `kubectl get pods -o json`"
+NOT_A_DUMP = "is not the output of `kubectl get pods -o json`, `helm template` or `kustomize build`"
 
-_Kind = TypeVar("_Kind", dict[str, Any], list[Any], str)
-_KIND_NAMES = {dict: "a map", list: "a list", str: "a string"}
+# Where a list has its items: from the API, in what `k8s_info` registers, and in that from a loop.
+_LISTS = ("items", "resources", "results")
 
 
 class PodDump(NamedTuple):
     pods: list[Pod]
     # A sentence for each item that was left out.
     unreadable: list[str]
+    # The pods and workloads that were put into the default namespace.
+    without_namespace: list[str]
 
 
-def parse_pods(documents: Sequence[object]) -> PodDump:
-    """Each document is a list of pods, or one pod."""
+class _Item(NamedTuple):
+    place: str
+    kind: str
+    content: Any
+
+    def text(self, *path: str) -> str:
+        """Empty for anything else. What is wrong with an item is said when it is read."""
+        value = self.content
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else ""
+
+    @property
+    def is_workload(self) -> bool:
+        group = self.text("apiVersion").rpartition("/")[0]
+        return self.kind in WORKLOADS and group in ("", *WORKLOADS[self.kind])
+
+
+def parse_pods(documents: Sequence[object], default_namespace: str = "default") -> PodDump:
+    """Each document is one object, or a list of them."""
+    items = list(_items(documents))
     pods: dict[object, Pod] = {}
-    unreadable = []
-    for place, item in _items(documents):
+    unreadable, without_namespace = [], {}
+    for item in _with_pods_of_their_own(items):
         try:
-            pod = _pod(item, place)
-            # Lists can overlap. Manifests have no uid, and each one counts.
-            pods[(pod.uid or place, pod.namespace, pod.name)] = pod
+            for pod in _pods(item):
+                if not pod.namespace:
+                    without_namespace[pod.workload or f"Pod/{pod.name}"] = True
+                # Lists can overlap. Manifests have no uid, and each one counts.
+                key = (item.text("metadata", "uid") or item.place, pod.namespace, pod.name)
+                pods[key] = pod if pod.namespace else pod._replace(namespace=default_namespace)
         except BadInput as error:
-            unreadable.append(f"{_title(item)} is left out: {error}")
+            unreadable.append(f"{_title(item, default_namespace)} is left out: {error}")
     if unreadable and not pods:
         raise BadInput("", f"has no pod that can be read; {unreadable[0]}")
-    return PodDump(list(pods.values()), unreadable)
+    if items and not pods:
+        raise BadInput("", f"has no pod and no workload, only other kinds such as {quoted(items[0].kind)}")
+    return PodDump(list(pods.values()), unreadable, list(without_namespace))
 
 
-def _items(documents: Sequence[object]) -> Iterator[tuple[str, object]]:
+def _pods(item: _Item) -> list[Pod]:
+    if item.is_workload:
+        return list(pods_of(item.kind, item.content, item.place))
+    pod, metadata = read_pod(item.content, item.place), field(item.content, "metadata", dict, item.place)
+    return [pod._replace(name=name_of(metadata, f"{item.place}.metadata"))]
+
+
+def _items(documents: Sequence[object]) -> Iterator[_Item]:
     if not documents:
         raise BadInput("", "is empty")
     for number, document in enumerate(documents, 1):
         place = f"document {number}" if len(documents) > 1 else ""
-        if not isinstance(document, dict) or not ("items" in document or "spec" in document or place):
+        # Helm prints this before a chart that it takes from a registry.
+        if isinstance(document, dict) and set(document) == {"Pulled", "Digest"} and place:
+            continue
+        if isinstance(document, list):
+            document = {"items": document}
+        if not isinstance(document, dict) or not (place or {"kind", "spec", *_LISTS}.intersection(document)):
             raise BadInput(place, NOT_A_DUMP)
-        within = place and f"{place}, "
-        if "items" in document:
-            for index, item in enumerate(_get(document, "items", list, f"{within}list")):
-                yield f"{within}items[{index}]", item
-        else:
-            yield f"{within}pod", document
+        yield from _within(document, place and f"{place}, ", "", "Pod")
 
 
-def _title(item: object) -> str:
+def _within(content: Any, prefix: str, place: str, usual_kind: str) -> Iterator[_Item]:
+    """The API leaves out the kind of a list's items, as the list's own kind tells it."""
+    kind = _Item(place, "", content).text("kind")
+    is_list = isinstance(content, dict) and (not kind or kind.endswith("List")) and place.count("[") < 2
+    key = next((key for key in _LISTS if is_list and key in content), None)
+    if key is None:
+        yield _Item(prefix + (place or (kind or usual_kind).lower()), kind or usual_kind, content)
+        return
+    for index, each in enumerate(field(content, key, list, prefix + (place or "list"))):
+        at = f"{place}{'.' * bool(place)}{key}[{index}]"
+        yield from _within(each, prefix, at, kind.removesuffix("List") or "Pod")
+
+
+def _with_pods_of_their_own(items: Sequence[_Item]) -> Iterator[_Item]:
+    """`kubectl get all` has a Deployment, its ReplicaSet and their pods, which must count once."""
+    workloads = [item for item in items if item.is_workload]
+    uids = {item.text("metadata", "uid") for item in workloads} - {""}
+    pods = [item for item in items if item.kind == "Pod"]
+    dumped = {item.text("metadata", "namespace") for item in pods if item.text("metadata", "uid")}
+    named = [item for item in workloads if item.text("metadata", "name")]
+    deployments = {_key(item, "metadata"): item for item in named if item.kind == "Deployment"}
+    # A Rollout with a workloadRef runs that Deployment's template in its place.
+    replaced = {_key(item, "spec", "workloadRef") for item in workloads}.intersection(deployments)
+    yield from pods
+    for item in workloads:
+        is_dumped = item.text("metadata", "uid") and item.text("metadata", "namespace") in dumped
+        is_replaced = item.kind == "Deployment" and _key(item, "metadata") in replaced
+        if not (is_dumped or is_replaced or uids.intersection(_owners(item))):
+            deployment = deployments.get(_key(item, "spec", "workloadRef"))
+            yield _with_template_of(item, deployment) if deployment else item
+
+
+def _key(item: _Item, *path: str) -> tuple[str, str]:
+    return item.text("metadata", "namespace"), item.text(*path, "name")
+
+
+def _owners(item: _Item) -> Iterator[str]:
     with contextlib.suppress(BadInput):
-        metadata = _get(item, "metadata", dict, "")
-        return printable(f"{_get(metadata, 'namespace', str, '') or 'default'}/{_name(metadata, '')}"[:320])
-    return "an item without a name"
+        for owner in field(field(item.content, "metadata", dict, ""), "ownerReferences", list, ""):
+            yield field(owner, "uid", str, "")
 
 
-def _get(parent: object, key: str, kind: type[_Kind], place: str) -> _Kind:
-    if not isinstance(parent, dict):
-        raise BadInput(place, f"must be a map, not {quoted(parent)}")
-    value = parent.get(key)
-    if value is None:
-        return kind()
-    if not isinstance(value, kind):
-        raise BadInput(f"{place}.{printable(str(key))}", f"must be {_KIND_NAMES[kind]}, not {quoted(value)}")
-    return value
-
-
-def _name(owner: object, place: str) -> str:
-    name = _get(owner, "name", str, place) or _get(owner, "generateName", str, place)
-    if not name:
-        raise BadInput(f"{place}.name", "is missing or empty")
-    return name
-
-
-def _text_map(metadata: dict[str, Any], key: str, place: str) -> dict[str, str]:
-    values = _get(metadata, key, dict, place)
-    return {name: _get(values, name, str, f"{place}.{key}") for name in values}
-
-
-def _pod(item: object, place: str) -> Pod:
-    if (kind := _get(item, "kind", str, place)) not in ("", "Pod"):
-        raise BadInput(f"{place}.kind", f"is {quoted(kind)}; only pods can be explained")
-    metadata, spec = _get(item, "metadata", dict, place), _get(item, "spec", dict, place)
-    parts = {
-        f"{place}.spec.{key}[{n}]": container
-        for key in ("initContainers", "containers")
-        for n, container in enumerate(_get(spec, key, list, f"{place}.spec"))
-    }
-    if not parts:
-        raise BadInput(f"{place}.spec.containers", "is missing or empty")
-    handler = _get(spec, "runtimeClassName", str, f"{place}.spec")
-    status = _get(item, "status", dict, place)
-    in_force = _limits_in_force(status, f"{place}.status")
-    # Not from the status, where the pod's own limit can be a quota that we raised.
-    pod_limit = _cpu_limit(spec, f"{place}.spec")
-    obstacle = "sandboxed_runtime" if is_sandbox_handler(handler) else None
-    containers = []
-    for part_place, part in parts.items():
-        name = _name(part, part_place)
-        milli = in_force.get(name, _cpu_limit(part, part_place)) or pod_limit
-        containers.append(
-            Container(
-                name,
-                limit_us=quota_us(milli, DEFAULT_PERIOD_US) if milli else None,
-                period_us=DEFAULT_PERIOD_US if milli else None,
-                obstacle=obstacle,
-            )
-        )
-    qos = _get(status, "qosClass", str, f"{place}.status")
-    if qos not in QOS_CLASSES:
-        qos = _qos({f"{place}.spec": spec} if spec.get("resources") else parts)
-    node_name = _get(spec, "nodeName", str, f"{place}.spec")
-    place += ".metadata"
-    return Pod(
-        uid=_get(metadata, "uid", str, place),
-        namespace=_get(metadata, "namespace", str, place) or "default",
-        name=_name(metadata, place),
-        labels=_text_map(metadata, "labels", place),
-        annotations=_text_map(metadata, "annotations", place),
-        runtime_handler=handler,
-        qos=qos,
-        containers=tuple(containers),
-        node_name=node_name,
+def _with_template_of(rollout: _Item, deployment: _Item) -> _Item:
+    spec = deployment.content.get("spec")
+    template = spec.get("template") if isinstance(spec, dict) else None
+    return rollout._replace(
+        content=rollout.content | {"spec": rollout.content["spec"] | {"template": template}}
     )
 
 
-def _limits_in_force(status: dict[str, Any], place: str) -> dict[str, int | None]:
-    """During a resize, the spec has only what was asked for."""
-    limits = {}
-    for key in ("initContainerStatuses", "containerStatuses"):
-        for index, container in enumerate(_get(status, key, list, place)):
-            at = f"{place}.{key}[{index}]"
-            name = _get(container, "name", str, at)
-            if container.get("resources") is not None:
-                limits[name] = _cpu_limit(container, at)
-    return limits
-
-
-def _resources(owner: object, kind: str, place: str) -> dict[str, Any]:
-    return _get(_get(owner, "resources", dict, place), kind, dict, f"{place}.resources")
-
-
-def _cpu_limit(owner: object, place: str) -> int | None:
-    limit = _resources(owner, "limits", place).get("cpu")
-    milli = None if limit is None else millicores(limit)
-    if limit is not None and milli is None:
-        raise BadInput(f"{place}.resources.limits.cpu", f"{quoted(limit)} is not a CPU quantity")
-    return milli
-
-
-def _qos(owners: dict[str, Any]) -> str:
-    """For a manifest that has not been through the API server."""
-    pairs = []
-    for place, owner in owners.items():
-        limits, requests = _resources(owner, "limits", place), _resources(owner, "requests", place)
-        for name in ("cpu", "memory"):
-            pairs.append((millicores(requests.get(name, limits.get(name))), millicores(limits.get(name))))
-    if not any(request or limit for request, limit in pairs):
-        return "BestEffort"
-    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+def _title(item: _Item, default_namespace: str) -> str:
+    name = item.text("metadata", "name") or item.text("metadata", "generateName")
+    title = f"{item.text('metadata', 'namespace') or default_namespace}/{name}"
+    return printable(title[:320]) if name else "an item without a name"

@@ -34,6 +34,8 @@ class Container(NamedTuple):
     cgroups: tuple[str, ...] = ()
     # Why nothing can be written for it: "sandboxed_runtime" or "cgroup_not_found".
     obstacle: str | None = None
+    # Known only from a manifest: "app", "sidecar", "init", or "finished" if it will not run again.
+    stage: str = "app"
 
 
 class Pod(NamedTuple):
@@ -46,8 +48,13 @@ class Pod(NamedTuple):
     qos: str | None = None
     cgroup: str | None = None
     containers: tuple[Container, ...] = ()
-    # Known only for pods that come from kubectl.
+    # The rest is known only from a manifest.
     node_name: str = ""
+    node_ip: str = ""
+    # The kind and name of the workload whose template this is, and how many such pods it wants.
+    workload: str | None = None
+    # None for one on each node.
+    replicas: int | None = 1
 
     @property
     def full_name(self) -> str:
@@ -81,13 +88,19 @@ class PodFilter(NamedTuple):
 EVERY_POD = PodFilter()
 
 
+def parse_namespace(name: str | None, place: str) -> str:
+    """Empty if none is given."""
+    name = (name or "").strip()
+    if name and not _NAMESPACE.fullmatch(name):
+        raise BadInput(place, f"{quoted(name)} is not the exact name of one namespace")
+    return name
+
+
 def parse_pod_filter(
     namespace: str | None, pod: str | None, places: tuple[str, str] = ("--namespace", "--pod")
 ) -> PodFilter:
     """`pod` is NAMESPACE/NAME, or a bare name beside `namespace`, as kubectl takes it."""
-    namespace, pod = (namespace or "").strip(), (pod or "").strip()
-    if namespace and not _NAMESPACE.fullmatch(namespace):
-        raise BadInput(places[0], f"{quoted(namespace)} is not the exact name of one namespace")
+    namespace, pod = parse_namespace(namespace, places[0]), (pod or "").strip()
     if not pod:
         return PodFilter(namespace)
     home, slash, name = pod.rpartition("/")
