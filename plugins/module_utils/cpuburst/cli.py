@@ -79,7 +79,12 @@ def _parser() -> argparse.ArgumentParser:
     parsers["why"].add_argument(
         "--duration", metavar="TIME", default="5s", help="how long to watch: 5s to 30m (default 5s)"
     )
-    parsers["explain"].add_argument("--pods", metavar="FILE", required=True, help="- for standard input")
+    parsers["explain"].add_argument(
+        "--pods",
+        metavar="FILE",
+        required=True,
+        help="what `kubectl get pods -o json` printed; - for standard input",
+    )
     parsers["advise"].add_argument(
         "--duration", metavar="TIME", default="60s", help="how long to sample: 5s to 7d (default 60s)"
     )

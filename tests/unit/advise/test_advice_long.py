@@ -122,6 +122,16 @@ def test_nothing_grows_with_time_or_with_pods_that_come_and_go(days, monkeypatch
     assert "are left out" in report["warnings"][0]
 
 
+def test_throttled_jobs_do_not_push_out_a_replica_that_has_left(days, monkeypatch):
+    days.add("web")
+    (web,) = days.sample(31 * MINUTE)["containers"]
+    monkeypatch.setattr(tally, "MOST_ROWS", 2)
+    kept = tally.WorkloadTally("node", EPOCH, DAY, [web])
+    job = web | {"verdict": "burst", "seconds": 30, "running": 0, "timeline": None}
+    kept.add(job | {"labels": {"job-name": name}} for name in "abc")
+    assert [row["verdict"] for row in kept.rows()] == ["burst", "fine"]
+
+
 def test_exclusive_cpus_are_not_given_up(days):
     pod = days.add("web")
     state = {"policyName": "static", "defaultCpuSet": "0-1", "entries": {pod.uid: {"app": "2-3"}}}

@@ -14,6 +14,8 @@ from .workloads import Row, WorkloadKey, neediest, workload_key
 MOST_ROWS = 1000
 # The longest are kept, so a workload is never said to have been seen for longer than it was.
 _MOST_SPANS = 50
+# A flood of short Jobs must not push out the peak of a replica that has since moved to another node.
+_LONG_LIVED_S = 1800
 
 _SUMS = (
     *("seconds", "periods", "throttled_periods", "pod_throttled_periods", "throttled_us", "instances"),
@@ -62,8 +64,9 @@ class WorkloadTally:
         if (excess := len(self._rows) - MOST_ROWS) > 0:
             running = set(self._running.values())
 
-            def worth(key: _Key) -> tuple[bool, bool, float]:
-                return key in running, self._rows[key]["verdict"] != "fine", self._rows[key]["seconds"]
+            def worth(key: _Key) -> tuple[bool, bool, bool, float]:
+                seconds, is_needy = self._rows[key]["seconds"], self._rows[key]["verdict"] != "fine"
+                return key in running, seconds >= _LONG_LIVED_S, is_needy, seconds
 
             for key in sorted(self._rows, key=worth)[:excess]:
                 del self._rows[key]
