@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 from ..lending.accounts import REFUSALS, Account, Ledger, sums_by_owner
@@ -14,10 +15,7 @@ _SHOW_ZERO_FOR_S = 120
 
 def loan_families(ledger: Ledger, now: float, most: int) -> list[Family]:
     sums = sums_by_owner(ledger)
-    # The oldest first, so that series do not come and go with others.
-    shown = [
-        (owner, _as_shown(sums[owner], now)) for owner in sorted(sums, key=lambda each: sums[each].opened_at)
-    ]
+    shown = [(owner, _as_shown(sums[owner], now)) for owner in _by_precedence(ledger, sums)]
     namespaces = [({"pod_namespace": owner}, each) for owner, each in shown if "/" not in owner]
     pods = [
         ({"pod_namespace": each.namespace, "pod_name": each.pod}, each)
@@ -30,6 +28,15 @@ def loan_families(ledger: Ledger, now: float, most: int) -> list[Family]:
         *_of_namespaces(namespaces[:most]),
         *_of_pods(pods[:most]),
     ]
+
+
+def _by_precedence(ledger: Ledger, sums: dict[str, Account]) -> list[str]:
+    """Those that run, the oldest first so that series do not come and go. Then those that ended last."""
+    closes_at = dict.fromkeys(sums, -math.inf)
+    for account in ledger.accounts.values():
+        for owner in (account.namespace, f"{account.namespace}/{account.pod}"):
+            closes_at[owner] = max(closes_at[owner], account.closes_at or math.inf)
+    return sorted(sums, key=lambda owner: (-closes_at[owner], sums[owner].opened_at))
 
 
 def _as_shown(account: Account, now: float) -> Account:
