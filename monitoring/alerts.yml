@@ -83,3 +83,40 @@ groups:
         annotations:
           summary: Nodes that should agree have had {{ $value }} different policies for 2 hours
           description: A rollout has stopped half way. The playbook cpuburst.node.status shows each node's policy.
+
+      # In place of CPUThrottlingHigh, which also fires for a container whose throttling costs it little.
+      # The cause is no label of the alert, so that it stays one alert when the cause changes.
+      - alert: CpuburstContainerStarved
+        expr: count_over_time((max without (cause, remedy) (cpuburst_container_starved))[15m:30s]) >= 20
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Throttling has starved {{ $labels.container_name }} in {{ $labels.pod_namespace }}/{{ $labels.pod_name }}
+            of CPU for 10 of the last 15 minutes
+          description: >-
+            {{ $series := printf "cpuburst_container_starved{instance=%q,pod_namespace=%q,pod_name=%q,container_name=%q}"
+            $labels.instance $labels.pod_namespace $labels.pod_name $labels.container_name -}}
+            {{ range printf "topk(1, count_over_time(%s[15m]))" $series | query -}}
+            {{ .Labels.remedy }}. The cause is {{ .Labels.cause }}.
+            {{- end }}
+
+      # A pod that borrows much gets more than its limit, and so is not the one that loans hurt.
+      - alert: CpuburstNeighbourWaiting
+        expr: >-
+          rate(cpuburst_pod_cpu_wait_seconds_total[5m]) > 0.05
+          and ignoring (pod_namespace, pod_name)
+          sum without (pod_namespace) (rate(cpuburst_namespace_borrowed_cpu_seconds_total[5m])) > 0.25
+          unless rate(cpuburst_pod_borrowed_cpu_seconds_total[5m]) > 0.1
+        for: 15m
+        labels:
+          severity: info
+        annotations:
+          summary: >-
+            {{ $labels.pod_namespace }}/{{ $labels.pod_name }} waits for a CPU {{ $value | humanizePercentage }}
+            of the time, while {{ $labels.instance }} lends CPU to other pods
+          description: >-
+            {{ range printf "topk(1, rate(cpuburst_pod_borrowed_cpu_seconds_total{instance=%q}[5m]))" $labels.instance | query -}}
+            {{ .Labels.pod_namespace }}/{{ .Labels.pod_name }} borrows most, {{ printf "%.1f" .Value }} CPUs.
+            {{ end -}}
+            Raise the waiting pod's CPU request, or lower the borrowers' max_quota or the policy's sustained_ceiling.

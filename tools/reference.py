@@ -19,7 +19,7 @@ from plugins.module_utils.cpuburst.lending.accounts import REFUSALS
 from plugins.module_utils.cpuburst.policy.decide import REASONS
 from plugins.module_utils.cpuburst.reconcile.findings import FAILURES
 from plugins.module_utils.cpuburst.reconcile.wording import SENTENCES
-from plugins.module_utils.cpuburst.report.causes import CAUSES
+from plugins.module_utils.cpuburst.report.causes import CAUSES, IN_GENERAL
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 PAGE = CHECKOUT / "docs" / "reference.md"
@@ -196,9 +196,7 @@ def _found_in(pattern: str, described: Collection[str], made: str) -> set[str]:
 
 def _cause(code: str) -> tuple[str, str, str]:
     texts = CAUSES[code] or ("Neither it nor its pod was throttled", "Nothing")
-    meaning, remedy = (
-        text.format(source="its rule or annotation", key="max_quota or startup_quota") for text in texts
-    )
+    meaning, remedy = (text.format(**IN_GENERAL) for text in texts)
     return _code(code), _with_names_as_code(meaning), _with_names_as_code(remedy)
 
 

@@ -197,6 +197,7 @@ metric_labels:
   container_*: [pod_namespace, pod_name, container_name]
   build_info: [version]
   container_info: [rule, annotation, reason]
+  container_starved: [cause, remedy]
   container_throttled: [cause]
   containers: [reason]
   findings: [code]

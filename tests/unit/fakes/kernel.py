@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import time
+from collections import Counter
 
 
 def _refuse(code):
@@ -27,7 +28,7 @@ class FakeKernel:
         self.mount = root / "sys/fs/cgroup" / ("" if self.unified else "cpu,cpuacct")
         self._quota_file = "cpu.max" if self.unified else "cpu.cfs_quota_us"
         self._burst_file = "cpu.max.burst" if self.unified else "cpu.cfs_burst_us"
-        self._counters = {}
+        self._counters, self._throttled_us, self._pressure_us = {}, Counter(), Counter()
         # Whether a write refills one quota, and by cgroup what was used since the last refill.
         self.refills, self.drawn = True, {}
         self.mount.mkdir(parents=True, exist_ok=True)
@@ -90,10 +91,18 @@ class FakeKernel:
         if self.refills:
             self.drawn.pop(cgroup, None)
 
-    def account(self, cgroup, used_us, throttled=False, ends_period=True):
+    def account(self, cgroup, used_us, throttled=False, ends_period=True, throttled_us=1000):
+        self._throttled_us[cgroup] += throttled * throttled_us
         periods, throttles, usage = self._counters[cgroup]
         self._counters[cgroup] = (periods + ends_period, throttles + throttled, usage + used_us)
         self._write_counters(cgroup)
+
+    def stall(self, cgroup, time_us):
+        """A cgroup has pressure figures from the first call on. Its threads also queue for each other."""
+        self._pressure_us[cgroup] += time_us
+        lines = (("some", 2 * self._pressure_us[cgroup]), ("full", self._pressure_us[cgroup]))
+        text = "\n".join(f"{kind} avg10=0.00 avg60=0.00 avg300=0.00 total={us}" for kind, us in lines)
+        overwrite(self.mount / cgroup / "cpu.pressure", text)
 
     def _fits_hierarchy(self, cgroup, quota):
         if self.unified:
@@ -119,9 +128,9 @@ class FakeKernel:
         periods, throttles, usage = self._counters[cgroup]
         lines = [f"nr_periods {periods}", f"nr_throttled {throttles}", *["nr_bursts 0"] * self.has_burst]
         if self.unified:
-            lines += [f"usage_usec {usage}", f"throttled_usec {throttles * 1000}"]
+            lines += [f"usage_usec {usage}", f"throttled_usec {self._throttled_us[cgroup]}"]
         else:
-            lines.append(f"throttled_time {throttles * 1000_000}")
+            lines.append(f"throttled_time {self._throttled_us[cgroup] * 1000}")
             overwrite(self.mount / cgroup / "cpuacct.usage", usage * 1000)
         overwrite(self.mount / cgroup / "cpu.stat", "\n".join(lines))
 

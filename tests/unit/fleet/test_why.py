@@ -111,6 +111,29 @@ def test_a_hungry_borrower_hears_what_bounds_its_loan(rig, rule, keys, cause, wo
     assert (causes, words in text) == ([cause], True), text
 
 
+def test_a_refusal_that_has_passed_is_still_blamed(rig):
+    rig.set_policy({"max_quota": "300%"}, namespace_caps=[{"namespaces": "*", "cpus": 0.2}])
+    rig.start_agent(nri=True)
+    app = rig.add_pod("web")["app"]
+
+    def one_spike(_seconds):
+        rig.demand[app.id] = 3
+        rig.run(2, 5)
+        rig.demand.clear()
+        rig.run(12)
+
+    assert ask(rig, one_spike)[0] == ["cap"]
+    assert rig.row(app)["lending"]["refused"] is None
+
+
+def test_nobody_is_told_to_raise_an_unlimited_loan(rig):
+    pod = rig.add_pod("web")
+    rig.set_policy({"max_quota": "unlimited"})
+    rig.start_agent()
+    causes, text = ask(rig, spikes(rig, pod["app"]))
+    assert (causes, "has no loan (its max_quota is unlimited)" in text) == (["loan_comes_late"], True)
+
+
 def test_the_brake_on_lending_is_blamed(rig):
     rig.demand[rig.add_pod("web")["app"].id] = 3
     rig.set_policy({"max_quota": "300%"})

@@ -9,7 +9,7 @@ from cpuburst import VERSION
 from cpuburst.reconcile import undo
 from cpuburst.report import metrics
 from cpuburst.report import status as report
-from cpuburst.report.causes import CAUSES
+from cpuburst.report.causes import CAUSES, IN_GENERAL
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"
@@ -107,7 +107,17 @@ def test_a_cause_outlasts_passes_in_quick_succession_but_not_the_throttling(rig,
     assert [has_cause(seconds) for seconds in (30, 0, 1, 1, 30)] == [True, True, True, True, False]
 
 
-@pytest.mark.parametrize("text", ["", "{}", '[[1, {"a": ["x", 1, 1, 1, 1]}]]', '[["x", {}]]', "[[1e9, {}]]"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "{}",
+        "[[1, {}], [31, {}]]",  # As 0.2.0 wrote it.
+        '[[[1, {"a": ["x", 1, 1, 1, 1]}, {}, {}]], {}]',
+        '[[], {"a": "x"}]',
+        "[[[1e9, {}, {}, {}]], {}]",
+    ],
+)
 def test_damaged_readings_stop_no_export(rig, web, text):
     rig.write("run/cpuburst/readings.json", text)
     assert "container_info{" in exported(rig)
@@ -144,10 +154,11 @@ def test_an_agent_that_should_be_on_nri_shows(rig, web, monkeypatch, state, expe
     assert seen.get('findings{code="nri_deferred"}') == (1 if state == "deferred" else None)
 
 
-def scrape(rig, times):
+def scrape(rig, times, meanwhile=lambda: None):
     """Every 30 s, of which only the last is played."""
     scrapes = []
     for _ in range(times):
+        meanwhile()
         scrapes.append(samples(exported(rig)))
         rig.now += 29
         rig.run(1)
@@ -207,9 +218,15 @@ def test_the_dashboard_charges_back_pods_that_are_long_gone(rig, tmp_path):
     evaluate(scrapes, checks, tmp_path)
 
 
+def starve(rig, container):
+    rig.kernel.stall(container.cgroup, 0)
+    rig.kernel.account(container.cgroup, 0, throttled=True, throttled_us=20_000_000)
+
+
 def test_every_panel_on_lending_and_namespaces_shows_a_refused_borrower(rig, tmp_path):
     rig.set_policy({"max_quota": "300%"}, namespace_caps=[{"namespaces": "*", "cpus": 0.2}])
-    rig.demand[rig.add_pod("web")["app"].id] = 2
+    app = rig.add_pod("web")["app"]
+    rig.demand[app.id] = 2
     rig.start_agent()
     rig.run(2)
     first = next(number for number, panel in enumerate(PANELS) if panel["type"] == "row")
@@ -219,7 +236,7 @@ def test_every_panel_on_lending_and_namespaces_shows_a_refused_borrower(rig, tmp
     checks = [
         {"expr": f"group({filled_in(query)})", "eval_time": "3m", "exp_samples": found} for query in queries
     ]
-    evaluate(scrape(rig, 7), checks, tmp_path)
+    evaluate(scrape(rig, 7, lambda: starve(rig, app)), checks, tmp_path)
 
 
 def test_raised_quotas_and_failing_writes_are_counted(rig, web):
@@ -254,6 +271,50 @@ def test_a_hostile_name_stays_one_label(rig, web):
     assert not any(name.startswith("forged") for name in samples(text))
 
 
+def test_control_characters_in_a_rule_s_name_are_spelled_out(rig, web):
+    rig.set_policy({"name": "a\x1b[2J\r\x00"})
+    assert r'rule="a\\x1b[2J\\r\\x00"' in exported(rig)
+
+
+def test_an_unlimited_loan_has_no_made_up_bound(rig, web):
+    rig.set_policy({"max_quota": "unlimited"})
+    text = exported(rig)
+    promtool("check", "metrics", stdin=text)
+    assert of(samples(text), "web")['container_max_quota_cpus{container_name="app"}'] == float("inf")
+
+
+@pytest.mark.parametrize(
+    ("level", "used_s", "throttled_s", "share"),
+    [("app", 3, 3, 0.5), ("pod", 3, 3, 0.5), ("app", 9, 2, None), ("app", 0.1, 1, None)],
+    ids=["starved", "by its pod's quota", "a small part of its time", "nearly idle"],
+)
+def test_only_the_container_that_throttling_costs_much_is_starved(rig, level, used_s, throttled_s, share):
+    rig.set_policy({"name": "all", "burst": "50%"})
+    pod = rig.add_pod("web", {"app": 400, "proxy": 400})
+    rig.apply()
+    exported(rig)
+    rig.now += 30
+    for name, owner in (("app", pod["app"]), ("pod", pod)):
+        rig.kernel.account(owner.cgroup, int(used_s * 1e6), name == level, throttled_us=throttled_s * 10**6)
+    seen = {name: value for name, value in of(samples(exported(rig)), "web").items() if "starved" in name}
+    labels = 'container_name="app",cause="burst_too_small",remedy="Raise burst to 100% in the rule all"'
+    assert seen == ({f"container_starved{{{labels}}}": share} if share else {})
+
+
+def test_ended_pods_give_up_their_loan_series_to_those_that_run(rig, monkeypatch):
+    monkeypatch.setattr(metrics, "MAX_PODS", 2)
+    rig.set_policy({"max_quota": "200%"})
+    rig.start_agent(nri=True)
+    for name in ("first", "second", "third", "web"):
+        pod = rig.add_pod(name, namespace=name)
+        rig.run(1.5)
+        if name != "web":
+            rig.remove_pod(pod)
+    seen = samples(exported(rig))
+    for metric in ("pod_loan_cpus", "namespace_borrowed"):
+        assert {name.split('"')[1] for name in seen if name.startswith(metric)} == {"web", "third"}
+
+
 def test_series_are_bounded(rig, web, monkeypatch):
     monkeypatch.setattr(metrics, "MAX_PODS", 3)
     for number in range(5):
@@ -269,8 +330,13 @@ def test_a_node_over_every_limit_has_the_series_that_the_manual_says(rig, monkey
     pods = [rig.add_pod("huge", {f"c{number}": 100 for number in range(8)}, namespace="a")]
     pods += [rig.add_pod("web", namespace=namespace) for namespace in "bcd"]
     rig.start_agent()
+    containers = [container for pod in pods for container in pod.running]
+    for container in containers:
+        starve(rig, container)
     exported(rig)
     rig.run(2)
+    for container in containers:
+        starve(rig, container)
     for pod in pods:
         rig.kernel.account(pod.cgroup, 10_000, throttled=True)
     counts = []
@@ -287,9 +353,8 @@ def test_a_node_over_every_limit_has_the_series_that_the_manual_says(rig, monkey
 def test_the_dashboard_explains_each_cause_as_why_does():
     panel = next(panel for panel in PANELS if panel["title"].startswith("Throttled in the last"))
     shown = panel["fieldConfig"]["overrides"][0]["properties"][0]["value"][0]["options"]
-    words = {"source": "its rule or annotation", "key": "max_quota or startup_quota"}
     assert {cause: mapping["text"] for cause, mapping in shown.items()} == {
-        cause: "{}. {}.".format(*texts).format(**words)
+        cause: "{}. {}.".format(*texts).format(**IN_GENERAL)
         for cause, texts in CAUSES.items()
         if cause not in ("not_throttled", "not_measured")
     }

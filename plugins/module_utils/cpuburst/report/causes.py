@@ -1,31 +1,42 @@
-"""What throttles a container: the node's report, held against two readings of the kernel's counters."""
+"""What holds a container up: the node's report, held against two readings of the kernel's counters."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections import Counter
 from typing import NamedTuple
 
-from ..node.cgroup.controller import Counters, CpuController
-from ..node.observer import Observer
+from ..node.cgroup.controller import CpuController
 from ..policy.decide import GRANTED
 from ..policy.pods import Pod
+from ..policy.values import MAX_CPUS
+from .readings import Reading, refused_s, sample, waited_us
 from .status import Report
 
 # The share of a quota from which a container counts as using all of it.
 _FULL = 0.9
+# A starved container is throttled for this share of the time in which it wants to run.
+# Periods would not do: a container that top-ups keep going is throttled in many of them, but briefly.
+_STARVED_SHARE = 0.25
+# Throttling or waiting that takes less of a sample than this is not worth anyone's attention.
+_NOTICEABLE = 0.05
 
 _RAISE_LIMIT = "Raise its CPU limit"
 _SWITCH_ON = (
     "Once the incident is over, run the playbook cpuburst.node.enable, or `cpuburst enable` on the node"
 )
 
-# By code: the cause, and what to change. `source` is the rule or annotation, `key` its max_quota or the like.
+# By code: the cause, and what to change. `cause_and_change` fills in the gaps.
 CAUSES = {
     "not_throttled": None,
     "not_measured": (
         "Its counters could not be read, as it has just started or its cgroup was not found",
         "Ask again. If this stays, see `cpuburst status` on the node",
+    ),
+    "node_contention": (
+        "It waits for CPUs that other work on the node is using",
+        "Raise its CPU request, which sets its share of a busy CPU, or move load off the node."
+        " If other pods are borrowing, lower their max_quota or the policy's sustained_ceiling",
     ),
     "held_by_pod": (
         "It waits whenever its pod is throttled, but is not seen to cause that",
@@ -83,10 +94,15 @@ CAUSES = {
         "Its spikes begin before the loan does, or are higher than its {key}",
         "Give it a burst of 100% and a higher {key} in {source}. `cpuburst advise` works out how much",
     ),
+    "loan_comes_late": (
+        "Its {key} is unlimited, but its spikes begin before the loan does",
+        "Give it a burst of 100% in {source}. If it has that, raise its CPU limit",
+    ),
     # Why the agent refuses a loan.
     "node_busy": (
         "The node is too busy to lend it more",
-        f"{_RAISE_LIMIT}, move load off the node, or raise node_threshold and node_ceiling",
+        f"{_RAISE_LIMIT}, move load off the node, or raise the policy's {{ceiling}},"
+        " and node_threshold if it has one",
     ),
     "budget_spent": (
         "It has spent its quota_budget, which refills only while it uses less than its limit",
@@ -109,42 +125,33 @@ CAUSES = {
         "See the warnings of `cpuburst status` on the node. If there are none, raise its CPU limit",
     ),
 }
+# For the gaps, where no one container is meant.
+IN_GENERAL = {
+    "source": "its rule or annotation",
+    "key": "max_quota or startup_quota",
+    "ceiling": "node_ceiling or sustained_ceiling",
+}
 
 
-class Reading(NamedTuple):
-    at: float
-    counters: dict[str, Counters]  # By cgroup.
-
-
-def read_counters(observer: Observer, pods: Iterable[Pod]) -> Reading:
-    counters = {}
-    for pod in pods:
-        for cgroup in (pod.cgroup, *(level for each in pod.containers for level in each.cgroups)):
-            with contextlib.suppress(OSError):
-                if cgroup and (found := observer.controller.counters(cgroup)):
-                    counters[cgroup] = found
-    return Reading(observer.clock(), counters)
-
-
-def _sample(levels: Sequence[str], before: Reading, after: Reading) -> Report | None:
-    """Under crun a container has two levels. They throttle the same work, so the larger count stands."""
-    if not levels or not all(level in before.counters and level in after.counters for level in levels):
+def cause_and_change(row: Report) -> tuple[str, str] | None:
+    """The sentences for a container of a diagnosis, without their full stops."""
+    texts = CAUSES.get(row["cause"], (row["cause"], "See `cpuburst status` on the node"))
+    if texts is None:
         return None
-
-    def growth(name: str) -> int:
-        return max(
-            (getattr(after.counters[each], name) or 0) - (getattr(before.counters[each], name) or 0)
-            for each in levels
-        )
-
-    counts = {name: growth(name) for name in ("periods", "throttled_periods", "throttled_us")}
-    return counts | {"used_millicores": round(growth("usage_us") / (after.at - before.at) / 1000)}
+    ceiling = "sustained_ceiling" if has_spent_savings(row) else "node_ceiling"
+    cause, change = (text.format(source=source(row), key=quota_key(row), ceiling=ceiling) for text in texts)
+    return cause, change
 
 
 def diagnose(controller: CpuController, pod: Pod, report: Report, before: Reading, after: Reading) -> Report:
-    levels = {container.id: container.cgroups for container in pod.containers}
+    levels = {each.id: each.cgroups for each in pod.containers}
+    waits = {each.id: waited_us(pod, each, before, after) for each in pod.containers}
     rows = [
-        row | {"sample": _sample(levels.get(row["container_id"], ()), before, after)}
+        row
+        | {
+            "sample": sample(levels.get(row["container_id"], ()), before, after),
+            "waited_us": waits.get(row["container_id"]),
+        }
         for row in report["containers"]
         if row["pod_uid"] == pod.uid
     ]
@@ -157,18 +164,45 @@ def diagnose(controller: CpuController, pod: Pod, report: Report, before: Readin
         "quota_us": live and live.quota_us,
         "period_us": live and live.period_us,
         "actual_burst_us": live and live.burst_us,
-        "sample": _sample([pod.cgroup] if pod.cgroup else [], before, after),
+        "sample": sample([pod.cgroup] if pod.cgroup else [], before, after),
     }
+    # Either level may be the first to stop a busy container, so the pod's throttling counts as the busiest's.
+    busiest = max(rows, key=lambda each: _load(each, each["limit_us"]), default=None)
+    sample_us = (after.at - before.at) * 1e6
+    for row in rows:
+        is_busiest = row is busiest
+        throttling = _throttling([row, pod_level] if is_busiest else [row], sample_us)
+        row["throttled_share"] = round(throttling.share, 3)
+        row["starved"] = throttling.share >= _STARVED_SHARE and throttling.time_us >= _NOTICEABLE * sample_us
+        if not row["starved"] and (row["waited_us"] or 0) > max(_NOTICEABLE * sample_us, throttling.time_us):
+            row["cause"] = "node_contention"
+        else:
+            refusal = _refusal(row, throttling, refused_s(pod, row["container"], before, after))
+            cause = _pod_cause(row, rows, pod_level, is_busiest, row["container_id"] in unlimited)
+            row["cause"] = cause or _own_cause(row, report, refusal)
     return {
         "namespace": pod.namespace,
         "pod": pod.name,
         "throttled": any(map(_is_throttled, [pod_level, *rows])),
         "pod_level": pod_level,
-        "containers": [
-            row | {"cause": _cause(row, rows, pod_level, report, row["container_id"] in unlimited)}
-            for row in rows
-        ],
+        "containers": rows,
     }
+
+
+class _Throttling(NamedTuple):
+    time_us: int = 0
+    periods: int = 0
+    share: float = 0  # Of the time in which it wanted to run.
+
+
+def _throttling(levels: list[Report], sample_us: float) -> _Throttling:
+    """Of the level that had most. Its time and its use are both sums over CPUs, so they can be compared."""
+    samples = [level["sample"] for level in levels if _is_throttled(level)]
+    worst = max(samples, key=lambda each: each["throttled_us"], default=None)
+    if not (worst and worst["throttled_us"]):
+        return _Throttling()
+    time_us, used_us = worst["throttled_us"], worst["used_millicores"] / 1000 * sample_us
+    return _Throttling(time_us, worst["throttled_periods"], time_us / (time_us + used_us))
 
 
 def _is_throttled(level: Report) -> bool:
@@ -181,27 +215,36 @@ def _load(row: Report, quota_us: int | None) -> float:
     return float(row["sample"]["used_millicores"] / 1000 * row["period_us"] / quota_us)
 
 
-def _cause(row: Report, rows: list[Report], pod_level: Report, report: Report, is_unlimited: bool) -> str:
+def _pod_cause(
+    row: Report, rows: list[Report], pod_level: Report, is_busiest: bool, is_unlimited: bool
+) -> str | None:
+    """None if the container runs into its own limit."""
     pod_is_throttled = _is_throttled(pod_level)
     if row["reason"] == "sandboxed_runtime" and pod_level["sample"]:
         return "sandboxed_runtime" if pod_is_throttled else "not_throttled"
     if row["sample"] is None and not is_unlimited:
         return "held_by_pod" if pod_is_throttled else "not_measured"
     if _is_throttled(row):
-        return _own_cause(row, report)
+        return None
     if not pod_is_throttled:
         return "not_throttled"
     limits = [each["limit_us"] for each in rows]
     if not all(limits) or (pod_level["quota_us"] or 0) < _FULL * sum(limits):
         return "pod_limit"
-    # Where the pod's quota is the sum of the limits, either level may be the first to stop a busy container.
-    is_busiest = row is max(rows, key=lambda each: _load(each, each["limit_us"]))
-    return _own_cause(row, report) if is_busiest else "held_by_pod"
+    return None if is_busiest else "held_by_pod"
 
 
-def _own_cause(row: Report, report: Report) -> str:
-    """For a container that runs into its own limit."""
-    is_granted, lending = row["reason"] in GRANTED, row["lending"] or {}
+def _refusal(row: Report, throttling: _Throttling, seconds_by_reason: Counter[str]) -> str | None:
+    """Between two spikes nothing is refused, so a reason that explains much of the sample comes first."""
+    for reason, seconds in seconds_by_reason.most_common(1):
+        if seconds >= throttling.periods * (row["period_us"] or 0) / 1e6 / 2:
+            return reason
+    refused: str | None = row["lending"] and row["lending"]["refused"]
+    return refused
+
+
+def _own_cause(row: Report, report: Report, refusal: str | None) -> str:
+    is_granted = row["reason"] in GRANTED
     if row["reason"] == "disabled":
         return "disabled"
     if is_granted and report["mode"] == "report":
@@ -209,12 +252,14 @@ def _own_cause(row: Report, report: Report) -> str:
     if is_granted and row["resizing"]:
         return "resize"
     if highest_us := highest_quota_us(row):
-        if report["lending_disabled"] or lending.get("refused") == "disabled":
+        if report["lending_disabled"] or refusal == "disabled":
             return "lending_disabled"
         if not report["agent"]["running"]:
             return "agent_not_running"
-        if lending.get("refused"):
-            return str(lending["refused"])
+        if refusal:
+            return refusal
+        if is_unlimited_loan(row):
+            return "loan_comes_late"
         return "loan_used_up" if _load(row, highest_us) >= _FULL else "spikes_outrun_loan"
     if _load(row, row["limit_us"]) >= _FULL:
         return "limit_too_low"
@@ -225,11 +270,28 @@ def _own_cause(row: Report, report: Report) -> str:
     return "burst_too_small" if (row["actual_burst_us"] or 0) < row["limit_us"] else "spikes_too_long"
 
 
+def source(row: Report) -> str:
+    return f"the annotation {row['annotation']}" if row["annotation"] else f"the rule {row['rule']}"
+
+
 def is_starting(row: Report) -> bool:
     return bool(row["lending"] and row["lending"]["starting"])
 
 
+def has_spent_savings(row: Report) -> bool:
+    return bool(row["lending"] and row["lending"].get("sustained")) and not is_starting(row)
+
+
+def quota_key(row: Report) -> str:
+    return "startup_quota" if is_starting(row) else "max_quota"
+
+
+def is_unlimited_loan(row: Report) -> bool:
+    highest_us = highest_quota_us(row)
+    return bool(highest_us and highest_us >= MAX_CPUS * row["period_us"])
+
+
 def highest_quota_us(row: Report) -> int | None:
     """What loans may take the container to at this moment."""
-    quota: int | None = row["startup_quota_us" if is_starting(row) else "max_quota_us"]
+    quota: int | None = row[quota_key(row) + "_us"]
     return None if row["reason"] == "disabled" else quota

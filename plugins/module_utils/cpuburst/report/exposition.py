@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from ..util.text import printable
+
 # A value of None is unknown, and is left out.
 Samples = Iterable[tuple[Mapping[str, str], "float | None"]]
 # The name without `cpuburst_`, the description, and the samples.
@@ -29,4 +31,4 @@ def _family(short_name: str, description: str, samples: Samples) -> Iterator[str
 
 
 def _escaped(label_value: str) -> str:
-    return label_value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return printable(label_value).replace("\\", "\\\\").replace('"', '\\"')

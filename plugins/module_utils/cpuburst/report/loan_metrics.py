@@ -53,7 +53,7 @@ def _of_namespaces(namespaces: list[tuple[dict[str, str], Account]]) -> list[Fam
         ),
         (
             "namespace_refused_seconds_total",
-            "Time for which they wanted more than they were lent.",
+            "Time for which a namespace's containers wanted more than they were lent.",
             [
                 (labels | {"reason": reason}, each.refused_s.get(reason, 0))
                 for labels, each in namespaces
@@ -68,12 +68,12 @@ def _of_pods(pods: list[tuple[dict[str, str], Account]]) -> list[Family]:
         ("pod_loan_cpus", "What a pod has on loan now.", [(labels, each.loan_cpus) for labels, each in pods]),
         (
             "pod_borrowed_cpu_seconds_total",
-            "CPU time that its containers used above their limits, on loan.",
+            "CPU time that a pod's containers used above their limits, on loan.",
             [(labels, each.borrowed_s) for labels, each in pods],
         ),
         (
             "pod_refused_seconds_total",
-            "Time for which they wanted more than they were lent.",
+            "Time for which a pod's containers wanted more than they were lent.",
             [(labels, sum(each.refused_s.values())) for labels, each in pods],
         ),
     ]

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import json
+import math
 from collections.abc import Sequence
 from typing import Callable, NamedTuple
 
-from ..node.cgroup.controller import Counters
 from ..node.observer import Observer
 from ..policy.pods import Pod
-from ..util.files import read_bytes, write_atomically
-from ..util.paths import NodePaths
-from ..util.typed_json import DAMAGE, reader
-from .causes import Reading, diagnose, highest_quota_us, read_counters
+from .causes import cause_and_change, diagnose, highest_quota_us, is_unlimited_loan
 from .exposition import Family, Samples, one
+from .history import advance
+from .readings import Reading, read_counters
 from .status import Report
 
 _CONTAINERS_FOR_EACH_POD = 2
-_SHORTEST_SAMPLE_S = 20
 _NO_CAUSE = ("not_throttled", "not_measured")
 
 
@@ -31,7 +28,8 @@ class _Level(NamedTuple):
 
 def pod_families(observer: Observer, report: Report, pods: Sequence[Pod], most_pods: int) -> list[Family]:
     now = read_counters(observer, pods)
-    before = _earlier_reading(observer.paths, now)
+    history = advance(observer, pods, now)
+    before = next((each for each in history.readings if each.at < now.at), Reading(now.at))
     managed = {row["pod_uid"] for row in report["pods"]}
 
     def precedence(pod: Pod) -> tuple[bool, int]:
@@ -42,16 +40,19 @@ def pod_families(observer: Observer, report: Report, pods: Sequence[Pod], most_p
     by_name = {
         pod.full_name: pod for pod in sorted(pods, key=precedence) if pod.containers or pod.uid in managed
     }
-    pod_levels, numbered = [], []
+    pod_levels, numbered, waits = [], [], []
     for pod in list(by_name.values())[:most_pods]:
         answer = diagnose(observer.controller, pod, report, before, now)
         labels = {"pod_namespace": pod.namespace, "pod_name": pod.name}
         if pod.cgroup and (pod.uid in managed or answer["pod_level"]["quota_us"]):
             pod_levels.append(_Level(labels, answer["pod_level"], [pod.cgroup]))
+        if pod.cgroup in history.waited_us:
+            waits.append((labels, history.waited_us[pod.cgroup] / 1e6))
         cgroups = {container.id: container.cgroups for container in pod.containers}
         for number, (name, row) in enumerate({row["container"]: row for row in answer["containers"]}.items()):
+            shown = row | {"is_throttled": answer["throttled"] and row["cause"] not in _NO_CAUSE}
             numbered.append(
-                (number, _Level(labels | {"container_name": name}, row, cgroups[row["container_id"]]))
+                (number, _Level(labels | {"container_name": name}, shown, cgroups[row["container_id"]]))
             )
     # Every pod's first container before any pod's second, so that a huge pod crowds out no other.
     numbered.sort(key=lambda each: each[0])
@@ -61,45 +62,24 @@ def pod_families(observer: Observer, report: Report, pods: Sequence[Pod], most_p
     return [
         ("pods_omitted", "Pods that have no series of their own.", one(max(len(by_name) - most_pods, 0))),
         ("containers_omitted", "Containers that have no series of their own.", one(omitted)),
+        ("pod_cpu_wait_seconds_total", "Time that a pod waited for a CPU, without its throttling.", waits),
         *_of_pods(pod_levels, now),
         *_of_containers(containers, now),
     ]
 
 
-def _earlier_reading(paths: NodePaths, now: Reading) -> Reading:
-    """Keeps `now` for later calls. Passes can follow each other at once, so it keeps two readings apart."""
-    kept = [each for each in _load(paths.readings) if each.at < now.at]
-    if not kept or now.at - kept[-1].at >= _SHORTEST_SAMPLE_S:
-        write_atomically(paths.readings, json.dumps([*kept[-1:], now]).encode())
-        kept = kept[-1:]
-    return kept[0] if kept else Reading(now.at, {})
-
-
-def _load(path: str) -> list[Reading]:
-    def counters(values: list[object]) -> Counters:
-        return Counters(*(None if value is None else reader(int)(value) for value in values))
-
-    try:
-        return [
-            Reading(reader(float)(at), {cgroup: counters(each) for cgroup, each in found.items()})
-            for at, found in json.loads(read_bytes(path) or b"")
-        ]
-    except DAMAGE:
-        return []
-
-
 def _of_pods(pods: Sequence[_Level], now: Reading) -> list[Family]:
     return [
         ("pod_burst_seconds", "The burst of a pod's own cgroup.", _each(pods, _burst)),
-        ("pod_periods_total", "Periods in which that cgroup ran.", _counter(pods, now, "periods")),
+        ("pod_periods_total", "Periods in which a pod's own cgroup ran.", _counter(pods, now, "periods")),
         (
             "pod_throttled_periods_total",
-            "Periods in which it was throttled.",
+            "Periods in which a pod's own quota throttled it.",
             _counter(pods, now, "throttled_periods"),
         ),
         (
             "pod_throttled_seconds_total",
-            "Time for which it was throttled.",
+            "Time for which a pod's own quota throttled it.",
             _counter(pods, now, "throttled_us", 1e6),
         ),
     ]
@@ -107,7 +87,7 @@ def _of_pods(pods: Sequence[_Level], now: Reading) -> list[Family]:
 
 def _of_containers(containers: Sequence[_Level], now: Reading) -> list[Family]:
     limited = [each for each in containers if each.row["limit_us"]]
-    throttled = [each for each in containers if each.row["cause"] not in _NO_CAUSE]
+    throttled = [each for each in containers if each.row["is_throttled"]]
     return [
         (
             "container_info",
@@ -116,18 +96,27 @@ def _of_containers(containers: Sequence[_Level], now: Reading) -> list[Family]:
         ),
         (
             "container_limit_cpus",
-            "Its CPU limit.",
+            "A container's CPU limit.",
             _each(limited, lambda row: row["limit_us"] / row["period_us"]),
         ),
-        ("container_burst_seconds", "Its burst.", _each(limited, _burst)),
-        ("container_max_quota_cpus", "What loans may take it to now.", _each(limited, _max_quota)),
-        ("container_periods_total", "Periods in which it ran.", _counter(limited, now, "periods")),
+        ("container_burst_seconds", "A container's burst.", _each(limited, _burst)),
+        ("container_max_quota_cpus", "What loans may take a container to now.", _each(limited, _max_quota)),
+        ("container_periods_total", "Periods in which a container ran.", _counter(limited, now, "periods")),
         (
             "container_throttled_periods_total",
-            "Periods in which its own quota throttled it.",
+            "Periods in which a container's own quota throttled it.",
             _counter(limited, now, "throttled_periods"),
         ),
-        ("container_throttled", "Why it, or its pod, is throttled now.", _info(throttled, "cause")),
+        ("container_throttled", "Why a container, or its pod, is throttled now.", _info(throttled, "cause")),
+        (
+            "container_starved",
+            "The share of a container's time that throttling takes, while that is too much.",
+            [
+                (each.labels | {"cause": each.row["cause"], "remedy": texts[1]}, each.row["throttled_share"])
+                for each in containers
+                if each.row["starved"] and (texts := cause_and_change(each.row))
+            ],
+        ),
     ]
 
 
@@ -155,4 +144,4 @@ def _burst(row: Report) -> float | None:
 
 def _max_quota(row: Report) -> float | None:
     highest_us = highest_quota_us(row)
-    return highest_us and highest_us / row["period_us"]
+    return math.inf if is_unlimited_loan(row) else highest_us and highest_us / row["period_us"]

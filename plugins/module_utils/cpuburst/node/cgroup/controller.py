@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 from typing import NamedTuple
 
 from ...reconcile.observation import Bandwidth
@@ -13,6 +14,7 @@ from ...util.paths import NodePaths
 
 _V1_CPU_MOUNTS = ("cpu,cpuacct", "cpu", "cpuacct,cpu")
 _VANISHED = (errno.ENOENT, errno.ENODEV, errno.ENOTDIR)
+_FULL_PRESSURE = re.compile(rb"^full .*total=(\d+)", re.MULTILINE)
 
 
 class Counters(NamedTuple):
@@ -97,6 +99,18 @@ class CpuController:
             _number(stat.get(b"nr_bursts")),
             usage,
         )
+
+    def pressure_us(self, cgroup: str) -> int | None:
+        """For how long it had work for a CPU that ran none of its work, as a mean over its CPUs.
+
+        This is the line `full`, as `some` also counts a cgroup's own threads queuing behind each other.
+        None on cgroup v1, before Linux 5.13, and where the kernel was booted without these figures.
+        """
+        try:
+            found = _FULL_PRESSURE.search(self._read(cgroup, "cpu.pressure") or b"")
+        except OSError:
+            return None
+        return int(found[1]) if found else None
 
     def write_burst(self, cgroup: str, burst_us: int) -> None:
         self._write(cgroup, self._burst_file, str(burst_us))
