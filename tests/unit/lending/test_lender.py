@@ -47,8 +47,14 @@ def lines(caplog):
 
 @pytest.mark.parametrize(
     ("rule", "pods", "seconds"),
-    [({}, 1, math.inf), (RULE, 0, 1), (RULE, 1, 0.05), (RULE, 65, 0.1)],
-    ids=["burst only", "no borrower yet", "few borrowers", "many borrowers"],
+    [
+        ({}, 1, math.inf),
+        (RULE, 0, 1),
+        (RULE, 1, 0.04),
+        ({"max_quota": "unlimited"}, 1, 0.02),
+        (RULE, 65, 0.1),
+    ],
+    ids=["burst only", "no borrower yet", "few borrowers", "steep spikes", "many borrowers"],
 )
 def test_it_asks_to_be_called_no_more_often_than_its_work_needs(rig, start_lender, rule, pods, seconds):
     rig.set_policy(rule)
@@ -81,6 +87,23 @@ def test_a_spike_that_straddles_a_round_is_seen_half_a_period_later(
     assert rig.quotas(pod) == quotas
 
 
+def test_among_many_borrowers_one_that_has_spiked_is_watched_for_ten_minutes(rig, start_lender):
+    rig.set_policy({"max_quota": "700%"})
+    pod, *_others = [rig.add_pod(f"web-{number}") for number in range(65)]
+    lender = start_lender()
+    rig.demand[pod["app"].id] = 1
+    run(rig, lender, 0.3)
+    rig.demand.clear()
+    assert (run(rig, lender, 11), rig.quotas(pod)) == (pytest.approx(0.02), BASE)
+    rig.now += 0.02
+    rig.kernel.account(pod["app"].cgroup, 30_000)
+    lender.tick(rig.now)
+    assert rig.quotas(pod) == [279_999] * 2
+    run(rig, lender, 1)
+    rig.now += 600
+    assert run(rig, lender, 0.1) == pytest.approx(0.1)
+
+
 def test_nothing_stays_raised_while_the_nodes_load_is_unknown(rig, start_lender):
     rig.set_policy(RULE)
     pod = rig.add_pod("web")
@@ -100,7 +123,7 @@ def test_a_refused_raise_goes_to_the_others_at_once_is_never_booked_and_is_tried
         if target == refused["app"].cgroup:
             raise OSError(errno.EINVAL, "Invalid argument")
 
-    rig.set_policy(RULE, namespace_caps=[{"namespaces": "*", "cpus": 0.8}])
+    rig.set_policy(RULE, node_threshold="50%", namespace_caps=[{"namespaces": "*", "cpus": 0.8}])
     refused, other = rig.add_pod("refused"), rig.add_pod("other")
     lender = start_lender()
     rig.before_write = refuse

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from types import SimpleNamespace
+from dataclasses import replace
 
 import pytest
 from cpuburst.lending import accounts, top_ups
@@ -19,15 +19,18 @@ from cpuburst.lending.model import (
     Terms,
     Usage,
 )
-from cpuburst.lending.step import decide_loans, step
+from cpuburst.lending.shares import decide_loans
+from cpuburst.lending.step import step
+from cpuburst.policy.parse import parse_policy
 from cpuburst.policy.values import PRIORITIES
 from cpuburst.reconcile.model import Grant, PodState, State
 from cpuburst.reconcile.observation import Bandwidth
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 CPUS, ROUNDING = 8, 1e-3
-POLICY = SimpleNamespace(node_threshold_percent=50, node_ceiling_percent=90)
+POLICY = parse_policy({"rules": [], "node_threshold": "50%"})
+HALF_SUSTAINED = parse_policy({"rules": [], "sustained_ceiling": "50%"})
 CAPS = {"free": math.inf, "open": math.inf, "capped": 1.5}
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 
@@ -51,12 +54,17 @@ def some(each, most=8):
     return st.lists(each, min_size=1, max_size=most).map(lambda items: dict(zip("abcdefghijkl", items)))
 
 
-def lending_on(terms):
+def lending_on(terms, policy=POLICY, cpus=CPUS):
     """Each borrower is alone in its pod, and has one name for both and for its cgroup."""
-    grants = {key: Grant(key, (key,), round(each.limit * 1e5), 100_000, 0) for key, each in terms.items()}
+    terms = {key: each._replace(saves=policy.holds_back_sustained_loans) for key, each in terms.items()}
+    grants = {
+        key: Grant(key, (key,), round(each.limit * 1e5), 100_000, 0, lend_by=each.lend_by)
+        for key, each in terms.items()
+    }
     return Lending(
         accounts.Ledger({(key, key): accounts.Account(each.namespace) for key, each in terms.items()}, {}),
-        POLICY,
+        policy,
+        cpus,
         borrowers={key: Borrower(key, None, grants[key], each) for key, each in terms.items()},
         state=State({key: PodState(key, {key: grant}, {}) for key, grant in grants.items()}),
         terms_end_at=math.inf,
@@ -66,8 +74,8 @@ def lending_on(terms):
 class Node:
     """Every container gets what it demands, as far as its limit and loan go."""
 
-    def __init__(self, terms):
-        self.terms, self.lending, self.now = terms, lending_on(terms), 0
+    def __init__(self, terms, policy=POLICY, cpus=CPUS):
+        self.terms, self.lending, self.now = terms, lending_on(terms, policy, cpus), 0
         self.bandwidths = {
             key: {key: Bandwidth(each.grant.limit_us, 100_000, 0)}
             for key, each in self.lending.borrowers.items()
@@ -87,18 +95,25 @@ class Node:
             cpus = min(demand := demands.get(key, 0), self.terms[key].limit + loan)
             usage[key] = Usage(seconds, cpus * seconds, cpus < demand)
             self.use += cpus
-        node = CpuUse(CPUS, self.use * seconds)
-        return Samples(RoundSamples(usage, NodeUsage(seconds, node, node), self.bandwidths))
+        node = CpuUse(self.lending.cpus, self.use * seconds)
+        return Samples(RoundSamples(usage, NodeUsage(seconds, node, node), {}, self.bandwidths))
 
     def tick(self, demands, others=0, seconds=0.1):
         self.now += seconds
         samples = self.samples(demands, others, seconds)
-        self.lending = step(self.lending, self.lending.state, samples, self.now).lending
+        result = step(self.lending, self.lending.state, samples, self.now)
+        pods = self.lending.state.pods
+        raised = {uid: replace(pods[uid], lent_us=lent) for uid, lent in result.raises.items()}
+        self.lending = result.lending._replace(state=State({**pods, **raised}))
+
+    @property
+    def shares(self):
+        return {key: self.lending.demands.get(key, Demand()).share for key in self.terms}
 
     def run(self, seconds, demands, others=0):
         for _ in range(round(seconds * 10)):
             self.tick(demands, others)
-        return self.loans
+        return self.shares
 
 
 def sum_of(loans, terms, **wanted):
@@ -124,7 +139,7 @@ def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
             for key, account in node.accounts.items():
                 assert 0 <= account.loan_cpus <= terms[key].largest_loan
                 assert not (account.exhausted and account.loan_cpus)
-            assert sum_of(node.loans, terms) <= node.lending.load.pool + ROUNDING
+            assert sum_of(node.shares, terms) <= node.lending.load.pool + ROUNDING
             assert sum_of(node.loans, terms, namespace="capped") <= CAPS["capped"] + ROUNDING
     assert sum_of(node.loans, terms) == 0
 
@@ -132,7 +147,11 @@ def test_loans_stay_within_bounds_and_always_end(terms, phases, ends_quiet):
 @seeded
 @given(some(st.tuples(some_terms(), st.floats(0.01, 8)), 12), st.floats(0, CPUS))
 def test_nobody_who_needs_more_could_get_it_from_someone_with_a_weaker_claim(offers, pool):
-    terms = {key: each for key, (each, _need) in offers.items()}
+    # Large enough for the node's writes to deliver any share.
+    terms = {
+        key: each._replace(lend_by=each.lend_by if each.limit > 0.1 else "raise")
+        for key, (each, _need) in offers.items()
+    }
     demands = {key: Demand(need=need, quiet_s=0) for key, (_terms, need) in offers.items()}
     decided = decide_loans(
         lending_on(terms)._replace(demands=demands, load=NodeLoad(pool=pool, open=True)), {}
@@ -177,6 +196,116 @@ def test_with_everyone_hungry_the_node_stays_under_its_ceiling_and_steady(terms,
         node.tick(hungry, others)
         assert node.use <= (POLICY.node_ceiling_percent / 100 + 0.03) * CPUS
     assert node.run(1, hungry, others) == node.run(0.1, hungry, others) == node.run(3, hungry, others)
+
+
+@seeded
+@given(some(some_terms(limits=(0.05, 0.3)), 6), st.floats(0, 6))
+def test_runaways_spend_their_savings_and_then_never_take_the_node_above_the_sustained_ceiling(terms, others):
+    terms = {key: each._replace(most=max(each.most, 3 * each.limit)) for key, each in terms.items()}
+    node, hungry = Node(terms, HALF_SUSTAINED), dict.fromkeys(terms, CPUS)
+    own = others + sum(each.limit for each in terms.values())
+    node.run(1, hungry, others)
+    for _second in range(15):
+        before = node.accounts
+        node.run(1, hungry, others)
+        if all(account.sustained for account in before.values()):
+            assert all(account.sustained for account in node.accounts.values())
+            assert node.use <= max(own, (0.5 + 0.025) * CPUS) + ROUNDING
+        for key, account in node.accounts.items():
+            assert account.sustained or account.borrowed_s <= terms[key].savings + ROUNDING
+
+
+@seeded
+@given(st.floats(0, 6), st.floats(1.2, 3), st.floats(0.2, 2), st.booleans())
+def test_a_spike_is_served_at_any_load_and_ahead_of_a_runaway(others, times, seconds, is_same_namespace):
+    terms = {
+        "spiky": Terms(0.3, 0.9, namespace="a"),
+        "runaway": Terms(0.1, 8, namespace="ab"[is_same_namespace]),
+    }
+    node = Node(terms, HALF_SUSTAINED)
+    node.run(4, {"runaway": CPUS}, others)
+    assert node.accounts["runaway"].sustained
+    for _round in range(round(seconds * 10)):
+        node.tick({"runaway": CPUS, "spiky": 0.3 * times}, others)
+        assert node.loans["spiky"] >= 0.3 * (times - 1) - ROUNDING
+    assert not node.accounts["spiky"].sustained
+
+
+def test_a_sustained_loan_shrinks_by_degrees_and_a_rest_earns_a_new_spike():
+    node, hungry = Node({"a": Terms(0.5, CPUS)}, HALF_SUSTAINED), {"a": CPUS}
+    node.run(4, hungry)
+    loans = [node.run(2, hungry, others)["a"] for others in (0, 1, 2, 3, 4)]
+    assert loans == pytest.approx([3.5, 2.5, 1.5, 0.5, 0], abs=0.13)
+    assert (node.accounts["a"].refused, node.accounts["a"].borrowing_cpus) == ("node_busy", 0)
+    node.run(3, {}, 4)
+    assert node.run(0.2, hungry, 4)["a"] > 2.5
+
+
+def test_only_a_loan_that_is_used_shows_as_borrowing():
+    node = Node({"a": Terms(1, 3)})
+    node.run(6, {"a": 2})
+    assert node.accounts["a"].borrowing_cpus == pytest.approx(1, abs=0.02)
+    node.run(2.2, {})
+    assert (node.accounts["a"].borrowing_cpus, node.loans["a"]) == (0, 2)
+
+
+def test_a_spike_that_is_over_leaves_all_to_the_next():
+    node = Node({key: Terms(0.5, CPUS, namespace=key) for key in "ab"}, HALF_SUSTAINED)
+    node.run(1.5, {}, 5)
+    node.run(1, {"a": 2}, 5)
+    node.run(0.4, {}, 5)
+    assert node.run(0.1, {"b": 2}, 5) == {"a": 0, "b": pytest.approx(node.lending.load.pool)}
+
+
+@settings(seeded, max_examples=25)
+@given(st.floats(0.5, 10), st.floats(0.2, 4), st.integers(2, 10), st.sampled_from(["raise", "top-up"]))
+@example(8, 2, 10, "raise")
+def test_a_cap_is_kept_as_pods_arrive_and_the_accounts_show_what_is_written(limit, cap, pods, last_by):
+    terms = {str(n): Terms(limit, 3 * limit, namespace_cap=cap) for n in range(pods)}
+    terms[str(pods - 1)] = terms["0"]._replace(lend_by=last_by)
+    node = Node(terms, cpus=256)
+    for arrived in range(1, pods + 1):
+        for _round in range(12):
+            node.tick(dict.fromkeys(list(terms)[:arrived], 256))
+            assert sum(node.loans.values()) <= cap + ROUNDING
+            for key in (key for key in terms if terms[key].lend_by == "raise"):
+                written = node.lending.state.pods[key].lent_us.get(key, 0) / 1e5
+                assert node.loans[key] == pytest.approx(written, abs=1e-5)
+    assert min(node.loans.values()) >= min(cap / pods, 2 * limit) / 2
+
+
+@settings(seeded, max_examples=25)
+@given(st.integers(1, 60), st.floats(0.05, 0.4), st.sampled_from([64, 128, 256]))
+@example(40, 0.2, 128)
+def test_top_ups_of_many_pods_take_neither_a_boost_nor_idle_cpu_from_other_namespaces(pods, limit, cpus):
+    many = {str(n): Terms(limit, 10 * limit, namespace="many", lend_by="top-up") for n in range(pods)}
+    terms = many | {
+        "boost": Terms(0.5, 2, namespace="boost", lend_by="top-up", starting=True),
+        "raised": Terms(1, cpus, namespace="raised"),
+    }
+    node = Node(terms, cpus=cpus)
+    loans = node.run(1.5, dict.fromkeys(terms, cpus))
+    writes = sum(loans[key] * top_ups.writes_per_cpu(each) for key, each in node.lending.borrowers.items())
+    assert writes <= top_ups.most_writes_a_second(cpus) + ROUNDING <= 64_001 / cpus
+    assert loans["boost"] == pytest.approx(1.5)
+    assert sum(loans.values()) == pytest.approx(node.lending.load.pool, abs=ROUNDING)
+
+
+@seeded
+@given(st.integers(2, 40), st.sampled_from([128, 512, 4096]))
+def test_when_writes_run_short_namespaces_take_turns(pods, cpus):
+    names = {str(n): "many" for n in range(pods)} | {"one": "one"}
+    lending = lending_on(
+        {key: Terms(0.1, 2, namespace=names[key], lend_by="top-up") for key in names}, cpus=cpus
+    )
+    served, topped_up, seconds = [], {}, 1.01 / top_ups.most_writes_a_second(cpus)
+    for number in range(60):
+        meters = {key: Meter(credit=1, turn=lending.meters.get(key, Meter()).turn) for key in names}
+        usage = dict.fromkeys(names, Usage(seconds, 0.01, True))
+        lending = lending._replace(meters=meters, stepped_at=(number - 1) * seconds)
+        lending, topped_up = top_ups.top_ups_due(lending, Samples(None, usage, topped_up), number * seconds)
+        served += topped_up
+    assert 29 <= served.count("one") <= 31
 
 
 def test_twenty_pods_of_one_namespace_get_as_much_as_one_of_another():

@@ -3,19 +3,20 @@
 import json
 
 import pytest
+from cpuburst.lending.ledger import read_ledger
 from cpuburst.reconcile import undo
 from cpuburst.report.render import node_text
 
 RULE = {"max_quota": "300%"}
 
 
-def hungry(rig, *rules, names=("web",), **keys):
+def hungry(rig, *rules, names=("web",), steps=1, **keys):
     rig.set_policy(*rules or [RULE], **keys)
     pods = [rig.add_pod(name) for name in names]
     rig.start_agent()
     rig.run(1.5)
     rig.demand.update({pod["app"].id: 2 for pod in pods})
-    rig.run(2.2)
+    rig.run(2.2, steps)
     return pods[0]
 
 
@@ -42,7 +43,11 @@ def test_what_is_booked_is_what_was_used_above_the_limit(rig):
         ("node_busy", [RULE], {"node_threshold": "20%", "node_ceiling": "20%"}),
         ("budget_spent", [RULE | {"quota_budget": "1s"}], {}),
         ("cap", [RULE], {"namespace_caps": [{"namespaces": "*", "cpus": 1}]}),
-        ("priority", [{"match": {"pods": "web"}, **RULE}, {"max_quota": "5000%", "priority": "high"}], {}),
+        (
+            "priority",
+            [{"match": {"pods": "web"}, **RULE}, {"max_quota": "5000%", "priority": "high"}],
+            {"node_threshold": "50%"},
+        ),
     ],
 )
 def test_each_refusal_has_its_reason_and_its_seconds(make_rig, reason, rules, keys):
@@ -92,7 +97,7 @@ def test_no_loan_is_booked_for_a_container_whose_quota_someone_else_has_set(rig)
 
 
 def test_cpus_that_kubelet_has_given_away_are_not_lent_and_their_owner_borrows_none(rig):
-    rig.set_policy({"max_quota": "1000%"})
+    rig.set_policy({"max_quota": "1000%"}, sustained_ceiling="90%")
     pod, owner = rig.add_pod("web"), rig.add_pod("pinned")
     state = {"policyName": "static", "defaultCpuSet": "0-1", "entries": {owner.uid: {"app": "2-7"}}}
     rig.write("var/lib/kubelet/cpu_manager_state", json.dumps(state))
@@ -105,7 +110,7 @@ def test_cpus_that_kubelet_has_given_away_are_not_lent_and_their_owner_borrows_n
 
 @pytest.mark.parametrize("lend_by", ["raise", "top-up"])
 def test_disabling_lending_keeps_burst_until_enable(rig, lend_by):
-    pod = hungry(rig, RULE | {"lend_by": lend_by})
+    pod = hungry(rig, RULE | {"lend_by": lend_by}, steps=5)
     assert undo.disable_lending(rig.process()) == []
     assert rig.quotas(pod) == rig.bursts(pod) == [40_000] * 2
     rig.run(1.1)
@@ -136,6 +141,21 @@ def test_the_journal_has_a_loans_start_and_end_once_a_minute(rig, caplog):
 def test_a_damaged_ledger_stops_neither_status_nor_lending(rig, text):
     rig.write("run/cpuburst/loans.json", text)
     assert account(rig, hungry(rig))["loan_cpus"] == 0.8
+
+
+def test_a_ledger_of_the_last_release_opens_whole_and_with_full_savings(rig):
+    rig.set_policy(RULE | {"quota_budget": "10s"})
+    pod = rig.add_pod("web")
+    sums = {"namespace": "default", "pod": "web", "opened_at": 900.5, "loan_cpus": 0.8, "borrowed_s": 12.5}
+    rest = {"refused": None, "refused_s": {"cap": 2.0}, "spent_s": 3.0, "exhausted": False, "closes_at": None}
+    container = {"container_id": pod["app"].id, "boosted_at": None, "renewed_at": None, "top_ups_fail": False}
+    old = sums | rest | container
+    ledger = {"version": 1, "accounts": {f"{pod.uid}/app": old}, "closed": {"default": old}}
+    rig.write("run/cpuburst/loans.json", json.dumps(ledger))
+    rig.start_agent()
+    wanted = {"borrowed_cpu_seconds": 12.5, "refused_seconds": 2, "budget_left_cpu_seconds": 5}
+    assert account(rig, pod).items() >= (wanted | {"savings_cpu_seconds": 4, "sustained": False}).items()
+    assert read_ledger(rig.paths).closed["default"].borrowed_s == 12.5
 
 
 def test_a_resize_down_and_up_again_does_not_refill_a_budget(rig):

@@ -1,4 +1,4 @@
-"""Quota scaling, from the counters to the cgroup files."""
+"""Raises and node_threshold, from the counters to the cgroup files."""
 
 import contextlib
 import random
@@ -10,7 +10,7 @@ BASE, MOST = [40_000, 40_000], [119_999, 119_999]
 
 
 def idle(rig, **rule):
-    rig.set_policy({"max_quota": "300%", **rule})
+    rig.set_policy({"max_quota": "300%", **rule}, node_threshold="50%")
     pod = rig.add_pod("web")
     rig.start_agent()
     rig.run(1.5)

@@ -71,7 +71,7 @@ def test_a_restart_gets_one_but_a_crash_loop_does_not_even_with_a_new_agent(rig)
 
 
 def test_it_takes_the_place_of_max_quota_and_spends_no_budget(rig):
-    ready(rig, max_quota="200%", quota_budget="1s")
+    ready(rig, lend_by="raise", max_quota="200%", quota_budget="1s")
     pod = rig.add_pod("web", start=False)
     app = start(rig, pod)
     assert (rig.cpus_used(2.9, app, steps=10), rig.quotas(pod)) == ([BOOSTED], [40_000] * 2)

@@ -1,17 +1,20 @@
 """Loans by top-ups, from the counters to the cgroup files."""
 
 import contextlib
+import os
+import time
 
 import pytest
-from cpuburst.lending.top_ups import MOST_WRITES_A_SECOND
+from cpuburst.lending.top_ups import most_writes_a_second
 
 TOP_UP = {"max_quota": "300%", "lend_by": "top-up"}
 LIMIT, MOST = pytest.approx(0.4, abs=0.02), pytest.approx(1.2, rel=0.1)
 
 
-def borrowing(rig, **rule):
+def borrowing(rig, age_s=3600, **rule):
     rig.set_policy(TOP_UP | rule)
     pod = rig.add_pod("web")
+    pod["app"].created_at = time.time_ns() - age_s * 10**9
     rig.start_agent()
     rig.run(1.5)
     rig.writes.clear()
@@ -90,14 +93,57 @@ def test_a_budget_is_overdrawn_by_less_than_a_period_a_second(rig):
 
 
 @pytest.mark.parametrize("kernel", ["does not refill", "has no burst"])
-def test_where_top_ups_do_nothing_we_say_so_and_raise(make_rig, caplog, kernel):
+def test_where_top_ups_do_nothing_we_say_so_and_never_raise(make_rig, caplog, kernel):
     rig = make_rig(has_burst=kernel != "has no burst")
     rig.kernel.refills = False
     pod = borrowing(rig)
     rig.run(2.5, steps=5)
-    assert (rig.quotas(pod), rig.row(pod["app"])["lending"]["lend_by"]) == ([119_999] * 2, "raise")
+    assert (rig.quotas(pod), rig.row(pod["app"])["lending"]["refused"]) == ([40_000] * 2, "cannot_raise")
     assert "top_ups_fail" in [finding["code"] for finding in rig.status()["findings"]]
     assert len([record for record in caplog.records if "top-ups" in record.getMessage()]) == 1
+
+
+@pytest.mark.parametrize(("has_burst", "warns"), [(True, True), (False, False)])
+def test_auto_raises_where_top_ups_do_nothing(make_rig, has_burst, warns):
+    rig = make_rig(has_burst=has_burst)
+    rig.kernel.refills = False
+    pod = borrowing(rig, age_s=0, lend_by="auto")
+    rig.run(2.5, steps=5)
+    assert (rig.quotas(pod), rig.row(pod["app"])["lending"]["lend_by"]) == ([119_999] * 2, "raise")
+    assert ("top_ups_fail" in [finding["code"] for finding in rig.status()["findings"]]) == warns
+
+
+def test_auto_tops_up_for_the_first_minute_and_then_raises(each_rig):
+    rig = each_rig
+    pod = borrowing(rig, age_s=55, lend_by="auto")
+    assert (rig.cpus_used(1, pod["app"]), rig.quotas(pod)) == ([MOST], [40_000] * 2)
+    rig.run(2.5, steps=5)
+    assert (rig.cpus_used(1, pod["app"]), rig.quotas(pod)) == ([MOST], [119_999] * 2)
+
+
+@pytest.mark.parametrize(
+    ("threads", "way"),
+    [
+        (["java"], "top-up"),
+        (["launcher", "VM Thread"], "top-up"),
+        (["Shop.Api", ".NET Finalizer"], "top-up"),
+        (["next-server", "node"], "top-up"),
+        (["MainThread", "V8Worker"], "top-up"),
+        (["node_exporter", "node_exporter"], "raise"),
+    ],
+)
+def test_auto_never_raises_a_runtime_that_goes_on_reading_its_quota(rig, threads, way):
+    rig.set_policy({"max_quota": "300%"})
+    app = rig.add_pod("web")["app"]
+    rig.write(os.path.relpath(f"{rig.kernel.mount}/{app.cgroup}/cgroup.procs", rig.root), "1\n7\n")
+    rig.write("proc/1/task/1/comm", "sh\n")
+    for number, name in enumerate(threads, 7):
+        rig.write(f"proc/7/task/{number}/comm", name + "\n")
+    rig.demand[app.id] = 2
+    rig.start_agent()
+    rig.run(1.5, steps=5)
+    assert (rig.cpus_used(1, app), rig.row(app)["lending"]["lend_by"]) == ([MOST], way)
+    assert (rig.quota(app) == 40_000) == (way == "top-up")
 
 
 def test_the_nodes_writes_are_bounded_and_those_left_short_are_told(make_rig):
@@ -109,7 +155,7 @@ def test_the_nodes_writes_are_bounded_and_those_left_short_are_told(make_rig):
     rig.run(1.3)
     rig.writes.clear()
     rig.run(1, steps=10)
-    assert 0.9 * MOST_WRITES_A_SECOND <= len(rig.writes) <= 1.05 * MOST_WRITES_A_SECOND
+    assert 0.9 <= len(rig.writes) / most_writes_a_second(64) <= 1.05
     counts = [[write[0] for write in rig.writes].count(pod["app"].cgroup) for pod in pods]
     assert max(counts) - min(counts) <= 1
     assert {row["lending"]["refused"] for row in rig.status()["containers"]} == {"node_busy"}
@@ -145,7 +191,7 @@ def test_top_ups_pause_for_a_resize_and_go_on_from_the_new_limit(rig, milli):
     rig.run(0.3, steps=5)
     assert (rig.writes, rig.row(pod["app"])["lending"]["refused"]) == ([], "resize")
     assert rig.actuate(pod)
-    rig.run(12)
+    rig.run(12, steps=5)
     assert rig.cpus_used(2, pod["app"]) == [pytest.approx(3 * milli / 1000, rel=0.1)]
 
 

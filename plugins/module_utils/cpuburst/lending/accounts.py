@@ -25,11 +25,13 @@ class Account:
     namespace: str
     pod: str = ""
     opened_at: float = 0
-    loan_cpus: float = 0
+    loan_cpus: float = 0  # As delivered.
+    lend_by: Optional[str] = None  # The way of delivery, while it has or wants a loan.
     borrowed_s: float = 0
     # What it uses beyond its limit under a loan, over the last seconds. A loan can also lie unused.
     borrowing_cpus: float = 0
-    # Whether its savings are spent, so that a loan is sustained and no spike.
+    # The CPU seconds that are missing from full savings, and whether they have run out.
+    drawn_s: float = 0
     sustained: bool = False
     refused: Optional[str] = None
     refused_s: Mapping[str, float] = field(default_factory=dict)  # By reason.
@@ -71,21 +73,20 @@ def boost_ends_at(account: Account, startup_quota_percent: float, startup_s: flo
     return (account.boosted_at or 0) + startup_s if has_boost else -math.inf
 
 
-def delivery(account: Account, lend_by: str, starting: bool) -> str:
-    """A start-up boost is never a raise, as a runtime that starts would size itself for that."""
-    return "top-up" if starting else "raise" if account.top_ups_fail or lend_by == "auto" else lend_by
-
-
-def with_loan(account: Account, cpus: float, refused: Optional[str], wanted_more_s: float) -> Account:
+def with_loan(
+    account: Account, cpus: float, lend_by: Optional[str], refused: Optional[str], wanted_more_s: float
+) -> Account:
     if refused and wanted_more_s:
         refused_s = {**account.refused_s, refused: account.refused_s.get(refused, 0) + wanted_more_s}
-        return replace(account, loan_cpus=cpus, refused=refused, refused_s=refused_s)
-    is_same = (cpus, refused) == (account.loan_cpus, account.refused)
-    return account if is_same else replace(account, loan_cpus=cpus, refused=refused)
+        account = replace(account, refused_s=refused_s)
+    if (cpus, lend_by, refused) == (account.loan_cpus, account.lend_by, account.refused):
+        return account
+    borrowing = account.borrowing_cpus if cpus else 0
+    return replace(account, loan_cpus=cpus, borrowing_cpus=borrowing, lend_by=lend_by, refused=refused)
 
 
 def without_loan(account: Account) -> Account:
-    return with_loan(account, 0, None, 0)
+    return with_loan(account, 0, None, None, 0)
 
 
 def without_container(account: Account, limit_cpus: Optional[float], now: float) -> Account:

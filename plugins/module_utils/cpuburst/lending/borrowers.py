@@ -6,10 +6,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..policy.schema import Policy
-from ..policy.values import Burst
+from ..policy.values import UNLIMITED_PERCENT, Burst
 from ..reconcile.model import Grant, PodState, State
-from ..reconcile.observation import Bandwidth
 from ..reconcile.targets import base_quota
 from ..util.units import MIN_QUOTA_US, holds_limit
 from .accounts import (
@@ -18,7 +16,6 @@ from .accounts import (
     Ledger,
     boost_ends_at,
     close_accounts,
-    delivery,
     with_container,
     without_container,
     without_loan,
@@ -28,9 +25,14 @@ from .model import NEAR_LIMIT, ROUND_S, Borrower, Demand, Inspection, Lending, R
 _NEAR_LIMIT_FOR_S = 0.5
 # Long enough for Go to notice a larger quota, which it reads once a second.
 _NEED_LASTS_S = 2.0
+# A spike that is over must not keep its share from the next one.
+_SPIKE_ENDS_AFTER_S = 0.3
 _NEED_OVER_USE = 1.2
-# Once spent, a budget must refill this far, or the loan would flap at the bottom of it.
-_BUDGET_RESUMES_AT = 0.25
+# Once spent, a budget or savings must refill this far, or the loan would flap at the bottom.
+_RESUMES_AT = 0.25
+_BORROWING_OVER_S = 2.0
+# Most runtimes read their quota once, as they start.
+_FIRST_MINUTE_S = 60.0
 _INSPECTION_HOLDS_S = 1.0
 
 
@@ -47,7 +49,7 @@ def follow(lending: Lending, state: State, now: float) -> Lending:
         (uid, grant.name): key
         for uid, pod in state.pods.items()
         for key, grant in pod.grants.items()
-        if max(grant.max_quota_percent, grant.startup_quota_percent) > 100
+        if max(grant.max_quota_percent, grant.startup_quota_percent) > 100 and grant.cgroups
     }
     ledger = _with_accounts_for(granted, lending, state, now)
     ends = [account.closes_at for account in ledger.accounts.values() if account.closes_at is not None]
@@ -56,7 +58,7 @@ def follow(lending: Lending, state: State, now: float) -> Lending:
         pod, account = state.pods[uid], ledger.accounts[uid, name]
         grant = pod.grants[key]
         boost_end = boost_ends_at(account, grant.startup_quota_percent, grant.startup_s)
-        terms = _terms(grant, account, lending.policy, starting=now < boost_end)
+        terms = _terms(grant, account, lending, starting=now < boost_end)
         if terms.largest_loan <= 0:
             ledger.accounts[uid, name] = without_loan(account)
             continue
@@ -65,7 +67,7 @@ def follow(lending: Lending, state: State, now: float) -> Lending:
         if terms.starting and key not in lending.borrowers:
             # It need not be throttled first.
             demands[key] = Demand(need=terms.largest_loan, quiet_s=0)
-        elif key in lending.demands or account.spent_s:
+        elif key in lending.demands or account.spent_s or account.drawn_s:
             demands[key] = lending.demands.get(key, Demand())
     return lending._replace(
         ledger=ledger,
@@ -73,6 +75,8 @@ def follow(lending: Lending, state: State, now: float) -> Lending:
         demands=demands,
         meters={key: meter for key, meter in lending.meters.items() if key in borrowers},
         logged={key: logged for key, logged in lending.logged.items() if key in ledger.accounts},
+        spiked_at={key: at for key, at in lending.spiked_at.items() if key in borrowers},
+        watched={key: borrowers[key] for key in lending.watched if key in borrowers},
         state=state,
         terms_end_at=min(ends, default=math.inf),
     )
@@ -97,24 +101,33 @@ def _with_accounts_for(
         pod = state.pods[uid]
         namespace, _slash, pod_name = pod.name.partition("/")
         account = accounts.get((uid, name)) or Account(namespace, pod_name, opened_at=now)
-        accounts[uid, name] = with_container(account, key, pod.grants[key].started_at)
+        grant = pod.grants[key]
+        boosted_at = grant.started_at if grant.startup_quota_percent > 100 else None
+        accounts[uid, name] = with_container(account, key, boosted_at)
     return close_accounts(Ledger(accounts, lending.ledger.closed), now)
 
 
-def _terms(grant: Grant, account: Account, policy: Policy | None, starting: bool) -> Terms:
-    limit = grant.limit_us / grant.period_us
+def most_cpus(limit: float, percent: float, node_cpus: int) -> float:
+    return max(node_cpus, limit) if percent >= UNLIMITED_PERCENT else limit * percent / 100
+
+
+def _terms(grant: Grant, account: Account, lending: Lending, starting: bool) -> Terms:
+    """The way of delivery is left to each round."""
+    limit, policy = grant.limit_us / grant.period_us, lending.policy
     cap = policy.namespace_cap(account.namespace) if policy else None
     return Terms(
         limit=limit,
-        most=limit * (grant.startup_quota_percent if starting else grant.max_quota_percent) / 100,
+        most=most_cpus(
+            limit, grant.startup_quota_percent if starting else grant.max_quota_percent, lending.cpus
+        ),
         budget_s=grant.budget_s,
         namespace=account.namespace,
         namespace_cap=math.inf if cap is None else cap,
         priority=grant.priority,
-        lend_by=delivery(account, grant.lend_by, starting),
         starting=starting,
         period_s=grant.period_us / 1e6,
         burst_s=Burst(grant.burst_percent, grant.burst_time_us).of(grant.limit_us) / 1e6,
+        saves=policy is None or policy.holds_back_sustained_loans,
     )
 
 
@@ -127,22 +140,34 @@ def observe_demand(demand: Demand, loan: float, terms: Terms, usage: Usage) -> D
     is_held = usage.throttled and (is_near or not loan or terms.lend_by == "raise")
     wants_more = is_held or near_limit_s >= _NEAR_LIMIT_FOR_S
 
-    need = terms.largest_loan if wants_more else max(use * _NEED_OVER_USE - terms.limit, 0)
-    need_age_s = demand.need_age_s + usage.seconds
-    if need >= demand.need or need_age_s >= _NEED_LASTS_S:
-        need_age_s = 0
-    else:
-        need = demand.need
     # A container over its limit is living on its burst, which lasts less than two periods.
     is_busy = wants_more or use > terms.limit * (NEAR_LIMIT if loan else 1)
     quiet_s = 0 if is_busy else demand.quiet_s + usage.seconds
 
+    need, need_age_s = (
+        terms.largest_loan if wants_more else _need(use, terms),
+        demand.need_age_s + usage.seconds,
+    )
+    is_over = quiet_s >= _SPIKE_ENDS_AFTER_S and not terms.starting
+    if need >= demand.need or need_age_s >= _NEED_LASTS_S or is_over:
+        need_age_s = 0
+    else:
+        need = demand.need
+
     # Our looks are not in step with the kernel's periods, so one period's unused limit is carried over.
     unused = demand.unused + terms.limit * usage.seconds - usage.used
     unused = min(max(unused, 0), terms.limit * max(terms.period_s, ROUND_S))
-    overdrawn = demand.overdrawn + usage.used - (terms.limit + loan) * usage.seconds
-    overdrawn = min(max(overdrawn, 0), terms.largest_loan) if 0 < loan < terms.largest_loan else 0
-    return Demand(need, need_age_s, wants_more, near_limit_s, quiet_s, unused, overdrawn)
+    overdrawn = demand.overdrawn + usage.used - (terms.limit + demand.share) * usage.seconds
+    overdrawn = min(max(overdrawn, 0), terms.largest_loan) if 0 < demand.share < terms.largest_loan else 0
+    return Demand(need, need_age_s, wants_more, near_limit_s, quiet_s, unused, overdrawn, demand.share)
+
+
+def with_spike(demand: Demand, terms: Terms, use: float) -> Demand:
+    return demand._replace(need=max(demand.need, _need(use, terms)), need_age_s=0, quiet_s=0)
+
+
+def _need(use: float, terms: Terms) -> float:
+    return max(use * _NEED_OVER_USE - terms.limit, 0)
 
 
 def borrowed(demand: Demand, loan: float, terms: Terms, usage: Usage) -> float:
@@ -150,26 +175,42 @@ def borrowed(demand: Demand, loan: float, terms: Terms, usage: Usage) -> float:
     return max(0, usage.used - terms.limit * usage.seconds - demand.unused) if loan else 0
 
 
-def charge(account: Account, terms: Terms, usage: Usage, borrowed_s: float) -> Account:
-    if terms.starting:
-        spent_s, exhausted = account.spent_s, account.exhausted
-    elif terms.budget_s is None:
-        spent_s, exhausted = 0, False
-    else:
-        # Burst counts too, or a container that saves and spends its own quota would refill the budget.
-        spent_s = account.spent_s + usage.used - terms.limit * usage.seconds
+def charge(account: Account, terms: Terms, demand: Demand, usage: Usage, borrowed_s: float) -> Account:
+    """Use above the limit spends the savings and the budget, and use below it refills both."""
+    # Burst counts too, or a container that saves and spends its own quota would refill them.
+    over_s = usage.used - terms.limit * usage.seconds
+    drawn_s, sustained = account.drawn_s, account.sustained
+    spent_s, exhausted = account.spent_s, account.exhausted
+    if not terms.starting:
+        drawn_s = min(max(drawn_s + over_s, 0), terms.savings) if terms.saves else 0
+        sustained = _has_run_out(drawn_s, terms.savings, sustained)
         # It stays in debt for what it took before we looked, and a budget that shrinks forgives nothing.
-        spent_s = min(max(spent_s, 0), max(terms.budget + terms.largest_loan, account.spent_s))
-        exhausted = spent_s >= terms.budget * (1 - _BUDGET_RESUMES_AT if account.exhausted else 1)
-    if (borrowed_s, spent_s, exhausted) == (0, account.spent_s, account.exhausted):
-        return account
-    return replace(account, borrowed_s=account.borrowed_s + borrowed_s, spent_s=spent_s, exhausted=exhausted)
+        deepest_s = 0 if terms.budget_s is None else max(terms.budget + terms.largest_loan, spent_s)
+        spent_s = min(max(spent_s + over_s, 0), deepest_s)
+        exhausted = _has_run_out(spent_s, terms.budget, exhausted)
+
+    weight = min(2 * usage.seconds / _BORROWING_OVER_S, 1)
+    borrowing = (1 - weight) * account.borrowing_cpus + weight * borrowed_s / usage.seconds
+    return replace(
+        account,
+        borrowed_s=account.borrowed_s + borrowed_s,
+        borrowing_cpus=borrowing if demand.quiet_s < _BORROWING_OVER_S else 0,
+        drawn_s=drawn_s,
+        sustained=sustained,
+        spent_s=spent_s,
+        exhausted=exhausted,
+    )
+
+
+def _has_run_out(spent_s: float, whole_s: float, had_run_out: bool) -> bool:
+    return spent_s >= whole_s * (1 - _RESUMES_AT if had_run_out else 1)
 
 
 def is_at_rest(demand: Demand, account: Account) -> bool:
     """Whether there is nothing to remember."""
+    is_refilling = account.spent_s or account.drawn_s
     return not (
-        demand.is_active or demand.near_limit_s or account.loan_cpus or account.refused or account.spent_s
+        demand.is_active or demand.near_limit_s or account.loan_cpus or account.refused or is_refilling
     )
 
 
@@ -181,8 +222,9 @@ def cgroups_to_inspect(borrower: Borrower, pod: PodState) -> tuple[str, ...]:
     )
 
 
-def inspect(borrower: Borrower, pod: PodState, found: Mapping[str, Bandwidth], now: float) -> Inspection:
-    grant = borrower.grant
+def inspect(key: str, lending: Lending, samples: RoundSamples, now: float) -> Inspection:
+    borrower, found = lending.borrowers[key], samples.bandwidths[key]
+    grant, pod = borrower.grant, lending.state.pods[borrower.uid]
     bases = {cgroup: base_quota(pod, cgroup, live) or 0 for cgroup, live in found.items()}
     pod_quota = bases.pop(pod.cgroup or "", 0)
     # Kubelet rounds a container's quota up to the smallest, and not the pod's.
@@ -194,7 +236,26 @@ def inspect(borrower: Borrower, pod: PodState, found: Mapping[str, Bandwidth], n
         ),
         shares_a_limit=len(limits) > 1 and 0 < pod_quota < sum(limits.values()),
         has_burst=all(live.burst_us is not None for live in found.values()),
+        sizes_itself=key in samples.sizing_themselves,
     )
+
+
+def is_in_first_minute(key: str, lending: Lending, now: float) -> bool:
+    started_at = lending.borrowers[key].grant.started_at
+    return now - (lending.account(key).opened_at if started_at is None else started_at) < _FIRST_MINUTE_S
+
+
+def delivery(key: str, lending: Lending, now: float) -> str:
+    """A runtime that sizes itself by its quota must not see a raised one."""
+    (uid, _cgroup, grant, terms), seen = lending.borrowers[key], lending.inspections.get(key)
+    if terms.starting:
+        return "top-up"
+    if grant.lend_by != "auto":
+        return grant.lend_by
+    if not seen or not seen.has_burst or seen.shares_a_limit or lending.account(key).top_ups_fail:
+        return "raise"
+    cannot_raise = "raises" in lending.state.pods[uid].withheld
+    return "top-up" if cannot_raise or seen.sizes_itself or is_in_first_minute(key, lending, now) else "raise"
 
 
 def why_ineligible(key: str, lending: Lending, samples: RoundSamples, now: float) -> str | None:

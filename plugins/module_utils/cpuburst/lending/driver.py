@@ -7,6 +7,7 @@ import math
 from collections.abc import Container, Mapping
 
 from ..node.cgroup.polling import PollingController
+from ..node.host.container_processes import sizes_itself
 from ..node.host.cpu import CpuTimes, read_cpu_times
 from ..node.observer import Observer
 from ..policy.schema import Policy
@@ -16,7 +17,7 @@ from ..reconcile.model import State
 from ..reconcile.reconciler import BRIEF_WAIT_S, Reconciler
 from ..reconcile.wording import sentence
 from .accounts import Ledger, without_loan
-from .borrowers import cgroups_to_inspect, follow
+from .borrowers import cgroups_to_inspect, follow, is_in_first_minute
 from .ledger import read_ledger, write_ledger
 from .model import (
     NEAR_LIMIT,
@@ -29,7 +30,7 @@ from .model import (
     Samples,
     Usage,
 )
-from .step import Step, is_round_due, is_spike_look_due, step
+from .step import Step, is_round_due, step
 from .top_ups import TopUps, cgroups_of
 
 log = logging.getLogger("cpuburst")
@@ -37,6 +38,11 @@ log = logging.getLogger("cpuburst")
 _SAVE_EVERY_S = 1.0
 # While nobody has or wants a loan, the node's load is not worth a look in every round.
 _CALM_NODE_SAMPLE_S = 0.45
+# A container that uses less of its limit cannot have run dry, so its throttling is not worth a read.
+_CALM = 0.1
+# A spike has begun once use is this share of a quota ahead of the limit.
+_SPIKE_AHEAD = 1 / 3
+_PROCESSES_HOLD_S = 30.0
 
 
 class Lender:
@@ -47,9 +53,13 @@ class Lender:
         self._paths, self._clock = reconciler.observer.paths, reconciler.observer.clock
         accounts, closed = read_ledger(self._paths)
         self._lending = Lending(Ledger({key: without_loan(each) for key, each in accounts.items()}, closed))
-        self._since_round, self._since_spike_look, self._since_step = (
-            _Counters(reader) for _each in range(3)
+        self._since_round, self._since_step, self._glances = (
+            _Counters(reader),
+            _Counters(reader),
+            _Glances(reader),
         )
+        # By borrower: until when that is known, and whether it sizes itself.
+        self._processes: dict[str, tuple[float, bool]] = {}
         self._node = _NodeCounters()
         self._topped_up: TopUps = {}
         self._saved: Ledger | None = None
@@ -82,7 +92,7 @@ class Lender:
             result = step(before, self._reconciler.record.poll(), samples, now)
         self._keep(result)
         for key in result.lending.meters.keys() - before.meters.keys():
-            self._since_step.add(result.lending.borrowers[key])
+            self._since_step.add(key, result.lending.borrowers[key])
 
         if now >= self._save_at:
             self._save(now)
@@ -103,26 +113,19 @@ class Lender:
         metered = self._since_step.busy(
             {key: lending.borrowers[key] for key in lending.meters}, lending.meters, now
         )
-        usage, node = {}, None
-        if is_round_due(lending, now) or (is_spike_look_due(lending, now) and self._sees_spike(lending, now)):
+        usage, node, spiking = {}, None, self._glances.spiking(lending, now)
+        if is_round_due(lending, now):
             usage = self._since_round.busy(lending.borrowers, lending.demands, now)
             if usage or now - self._node.read_at >= _CALM_NODE_SAMPLE_S:
                 node = self._node.usage(self._reconciler.observer, now)
-        elif not has_new_terms:
+        elif not (has_new_terms or spiking):
             return Samples(None, metered, self._topped_up)
         return Samples(
-            self._with_eligibility(RoundSamples(usage, node), lending, now), metered, self._topped_up
+            self._with_eligibility(RoundSamples(usage, node, spiking), lending, now), metered, self._topped_up
         )
 
-    def _sees_spike(self, lending: Lending, now: float) -> bool:
-        """Whether a borrower that wanted nothing has used more than its limit."""
-        active = {key for key, demand in lending.demands.items() if demand.is_active}
-        calm = {key: each for key, each in lending.borrowers.items() if key not in active}
-        busy = self._since_spike_look.busy(calm, (), now)
-        return any(usage.used > calm[key].terms.limit * usage.seconds for key, usage in busy.items())
-
     def _with_eligibility(self, samples: RoundSamples, lending: Lending, now: float) -> RoundSamples:
-        if not (candidates := samples.usage.keys() | lending.demands.keys()):
+        if not (candidates := {*samples.usage, *samples.spiking, *lending.demands}):
             return samples
         observer, bandwidths = self._reconciler.observer, {}
         for key in candidates:
@@ -133,9 +136,22 @@ class Lender:
         paths, pools = observer.paths, observer.cpu_manager_file.read()
         return samples._replace(
             bandwidths=bandwidths,
+            sizing_themselves=[key for key in bandwidths if self._sizes_itself(key, lending, now)],
             is_disabled=paths.is_lending_disabled() or paths.is_disabled(),
             has_own_cpus=pools.owners if pools else (),
         )
+
+    def _sizes_itself(self, key: str, lending: Lending, now: float) -> bool:
+        grant = lending.borrowers[key].grant
+        if grant.lend_by != "auto":
+            return False
+        if now >= self._processes.get(key, (now, False))[0]:
+            answer = sizes_itself(self._paths, [f"{self._reader.mount}/{each}" for each in grant.cgroups])
+            # In the first minute, a script may not yet have started the real program.
+            holds_s = 0 if is_in_first_minute(key, lending, now) and not answer else _PROCESSES_HOLD_S
+            known = {other: each for other, each in self._processes.items() if now < each[0]}
+            self._processes = known | {key: (now + holds_s, answer)}
+        return self._processes[key][1]
 
     def _keep(self, result: Step) -> None:
         self._lending = result.lending
@@ -164,34 +180,72 @@ class _Counters:
 
     def __init__(self, reader: PollingController) -> None:
         self._reader = reader
-        self._latest: dict[str, tuple[int, int] | None] = {}
+        self._used_us: dict[str, int | None] = {}  # By borrower.
+        self._throttled: dict[str, dict[str, int]] = {}  # By borrower, then by cgroup: periods.
         self._read_at = math.inf
 
-    def add(self, borrower: Borrower) -> None:
+    def add(self, key: str, borrower: Borrower) -> None:
         """To the last look."""
-        self._latest |= {cgroup: self._reader.activity(cgroup) for cgroup in borrower.grant.cgroups}
+        self._used_us[key] = self._reader.usage_us(borrower.grant.cgroups[0])
+        self._was_throttled(key, borrower.grant.cgroups)
 
     def busy(self, borrowers: Mapping[str, Borrower], also: Container[str], now: float) -> dict[str, Usage]:
         """Looks at all of them. Those well below their limit are left out, unless they are in `also`."""
-        before, seconds, activity, busy = self._latest, now - self._read_at, self._reader.activity, {}
-        latest: dict[str, tuple[int, int] | None] = {}
-        for key, (_uid, pod, grant, terms) in borrowers.items():
-            used, throttled = 0.0, False
-            for cgroup in grant.cgroups:
-                old = before.get(cgroup)
-                new = latest[cgroup] = activity(cgroup)
-                if old and new:
-                    used = used or max(new[0] - old[0], 0) / 1e6
-                    throttled = throttled or new[1] > old[1]
+        before, seconds, usage_us, busy = self._used_us, now - self._read_at, self._reader.usage_us, {}
+        latest = {key: usage_us(each.grant.cgroups[0]) for key, each in borrowers.items()}
+        for key, new in latest.items():
+            old = before.get(key)
+            if new == old and key not in also:
+                continue
+            used = 0 if old is None or new is None else max(new - old, 0) / 1e6
+            borrower = borrowers[key]
+            allowed = borrower.terms.limit * seconds
+            if old is not None and used < _CALM * allowed and key not in also:
+                continue
             # The pod's level can throttle a container while the container's own counter stands still.
-            if used > terms.limit * seconds / 2 and pod:
-                old = before.get(pod)
-                new = latest[pod] = latest.get(pod) or activity(pod)
-                throttled = throttled or bool(old and new and new[1] > old[1])
-            if throttled or used >= NEAR_LIMIT * terms.limit * seconds or key in also:
+            throttled = self._was_throttled(
+                key, borrower.levels if used > allowed / 2 else borrower.grant.cgroups
+            )
+            if throttled or used >= NEAR_LIMIT * allowed or key in also:
                 busy[key] = Usage(seconds, used, throttled)
-        self._latest, self._read_at = latest, now
+        for key in before.keys() - latest.keys():
+            self._throttled.pop(key, None)
+        self._used_us, self._read_at = latest, now
         return busy if seconds > 0 else {}
+
+    def _was_throttled(self, key: str, cgroups: tuple[str, ...]) -> bool:
+        before = self._throttled.get(key, {})
+        latest = self._throttled[key] = {
+            each: new[1] for each in cgroups if (new := self._reader.activity(each))
+        }
+        return any(periods > before.get(cgroup, periods) for cgroup, periods in latest.items())
+
+
+class _Glances:
+    """Sees a spike begin while quota and burst still carry it."""
+
+    def __init__(self, reader: PollingController) -> None:
+        self._reader = reader
+        self._used_us: dict[str, int | None] = {}
+        self._ahead_s: dict[str, float] = {}
+        self._read_at = -math.inf
+
+    def spiking(self, lending: Lending, now: float) -> dict[str, float]:
+        """The CPUs that each such borrower uses."""
+        if lending.watched and now - self._read_at < lending.glance_every_s - lending.interval_s * 0.9:
+            return {}
+        before, seconds, usage_us = self._used_us, now - self._read_at, self._reader.usage_us
+        latest = {key: usage_us(each.grant.cgroups[0]) for key, each in lending.watched.items()}
+        spiking, ahead = {}, {}
+        for key, new in latest.items():
+            if new is None or (old := before.get(key)) is None or new == old:
+                continue
+            used, terms = (new - old) / 1e6, lending.watched[key].terms
+            ahead[key] = max(self._ahead_s.get(key, 0) + used - terms.limit * seconds, 0)
+            if ahead[key] >= _SPIKE_AHEAD * terms.quota_s:
+                spiking[key] = used / seconds
+        self._used_us, self._ahead_s, self._read_at = latest, ahead, now
+        return spiking
 
 
 class _NodeCounters:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..policy.schema import Policy
+from ..policy.values import MAX_CPUS
 from ..reconcile.model import Grant, State
 from ..reconcile.observation import Bandwidth
 from .accounts import Account, AccountKey, Ledger
@@ -19,6 +20,10 @@ QUIET_S = 10.0
 # Using this much of what it may have counts as wanting more: Go 1.25 caps itself.
 NEAR_LIMIT = 0.9
 ROUND_S = 0.1
+# A container saves what it leaves unused of its limit, up to this much of it.
+SAVINGS_S = 10.0
+# In CPUs. Less is a rounding error.
+LEAST = 1e-4
 
 
 class Terms(NamedTuple):
@@ -28,11 +33,13 @@ class Terms(NamedTuple):
     namespace: str = ""
     namespace_cap: float = math.inf
     priority: str = "normal"
-    lend_by: str = "raise"
-    # A start-up boost draws on no budget, and goes on above the node's threshold.
+    lend_by: str = "raise"  # How loans are delivered now, so never `auto`.
+    # A start-up boost draws on no budget and no savings, and goes on above the node's threshold.
     starting: bool = False
     period_s: float = 0.1
     burst_s: float = 0
+    # Without savings to run out of, no loan counts as sustained.
+    saves: bool = True
 
     @property
     def largest_loan(self) -> float:
@@ -43,8 +50,17 @@ class Terms(NamedTuple):
         return math.inf if self.budget_s is None else self.budget_s * self.largest_loan
 
     @property
+    def savings(self) -> float:
+        return SAVINGS_S * self.limit
+
+    @property
     def quota_s(self) -> float:
         return self.limit * self.period_s
+
+    @property
+    def reserve_s(self) -> float:
+        """The most CPU time that the kernel holds ready for it."""
+        return self.quota_s + self.burst_s
 
 
 class Borrower(NamedTuple):
@@ -59,6 +75,11 @@ class Borrower(NamedTuple):
     def account_key(self) -> AccountKey:
         return self.uid, self.grant.name
 
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The cgroups that a top-up writes."""
+        return tuple(filter(None, (self.pod_cgroup, *self.grant.cgroups)))
+
 
 class Demand(NamedTuple):
     """What a borrower's recent use says."""
@@ -71,10 +92,15 @@ class Demand(NamedTuple):
     quiet_s: float = QUIET_S
     unused: float = 0  # CPU seconds of its limit, carried over from the last round.
     overdrawn: float = 0  # CPU seconds that it has used beyond a share of a full node.
+    share: float = 0  # The loan that the last round decided. A raise can lag behind it.
 
     @property
     def is_active(self) -> bool:
         return self.quiet_s < QUIET_S
+
+    @property
+    def is_in_need(self) -> bool:
+        return self.is_active and self.need > 0
 
 
 class Inspection(NamedTuple):
@@ -84,6 +110,7 @@ class Inspection(NamedTuple):
     has_its_limit: bool
     shares_a_limit: bool
     has_burst: bool
+    sizes_itself: bool  # Whether it runs the JVM or the like, which goes on reading its quota.
 
 
 class Trial(NamedTuple):
@@ -135,6 +162,7 @@ UNKNOWN_USAGE = NodeUsage(0, CpuUse(0, 0), CpuUse(0, 0))
 class NodeLoad(NamedTuple):
     window: tuple[NodeUsage, ...] = ()  # What was borrowed is left out.
     pool: float = 0  # The CPUs that may be on loan.
+    sustained_pool: float = 0  # Sustained loans get only what others leave of this part of it.
     open: bool = False  # Whether the node is under its threshold.
     busy_s: float = 0  # Grows above the threshold and shrinks below it. At its ends, `open` changes.
     closing_s: float = 0  # Until a closed node has no loans.
@@ -154,6 +182,7 @@ class Lending(NamedTuple):
 
     ledger: Ledger
     policy: Policy | None = None
+    cpus: int = MAX_CPUS  # The node's, from its first sample on.
     load: NodeLoad = NodeLoad()
 
     borrowers: Mapping[str, Borrower] = {}
@@ -175,18 +204,28 @@ class Lending(NamedTuple):
     stepped_at: float = 0
     interval_s: float = math.inf  # From that step to the next.
     round_at: float = 0  # The last regular one.
-    spike_look_at: float = math.inf  # The next.
+
+    spiked_at: Mapping[str, float] = {}
+    # The borrowers that get a glance between two rounds, and how often.
+    watched: Mapping[str, Borrower] = {}
+    glance_every_s: float = math.inf
 
     def account(self, key: str) -> Account:
         return self.ledger.accounts[self.borrowers[key].account_key]
+
+    def is_sustained(self, key: str) -> bool:
+        return self.account(key).sustained and not self.borrowers[key].terms.starting
 
 
 class RoundSamples(NamedTuple):
     # Borrowers that are calm and have no demand may be left out.
     usage: Mapping[str, Usage] = {}
     node: NodeUsage | None = None
+    # The CPUs in use by those borrowers whose spike a glance has just seen begin.
+    spiking: Mapping[str, float] = {}
     # By borrower whose inspection has run out, then by cgroup.
     bandwidths: Mapping[str, Mapping[str, Bandwidth]] = {}
+    sizing_themselves: Collection[str] = ()
     is_disabled: bool = False
     has_own_cpus: Collection[AccountKey] = ()
     # Borrowers whose raise was just refused, and whether the record could not be saved then.

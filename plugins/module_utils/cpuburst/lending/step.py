@@ -1,5 +1,8 @@
 """The one function that lends. It reads no file or clock, and writes nothing.
 
+A loan that a container's savings cover is a spike, and may take the node to its ceiling. One beyond them is
+sustained: it comes after the spikes, and only up to the lower ceiling for such loans.
+
 A round decides every loan: once a period, and at once for a spike or for new terms. The steps between two
 rounds only top up. If a raise is refused, the caller takes the same step again with the refusal among its
 samples, so the ledger and the journal never show a loan that the kernel did not allow.
@@ -8,50 +11,38 @@ samples, so the ledger and the journal never show a loan that the kernel did not
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..policy.values import PRIORITIES
 from ..reconcile.findings import Finding
 from ..reconcile.model import State
 from .accounts import Ledger, with_loan
-from .borrowers import borrowed, charge, follow, inspect, is_at_rest, observe_demand, why_ineligible
-from .model import (
-    ROUND_S,
-    UNKNOWN_USAGE,
-    Demand,
-    Lending,
-    Logged,
-    Meter,
-    NodeLoad,
-    RoundSamples,
-    Samples,
-    Terms,
+from .borrowers import (
+    borrowed,
+    charge,
+    delivery,
+    follow,
+    inspect,
+    is_at_rest,
+    observe_demand,
+    why_ineligible,
+    with_spike,
 )
-from .shares import LEAST, by_namespace, observe_node, share_out
-from .top_ups import TopUps, between_looks_s, deliverable_loan, top_ups_due
+from .model import ROUND_S, UNKNOWN_USAGE, Demand, Lending, Logged, NodeLoad, RoundSamples, Samples
+from .raises import Raises, deliver
+from .shares import Loan, decide_loans, observe_node
+from .top_ups import TopUps, between_looks_s, new_meter, top_ups_due
 
-# With more borrowers, a second look in each period would cost more than it is worth.
-_MOST_TO_WATCH_FOR_SPIKES = 64
+# With more borrowers, glances at all would cost too much, so they go to those that have spiked lately.
+_MOST_WATCHED, _WATCHED_FOR_S = 64, 600.0
+_SHORTEST_GLANCE_S = 0.02
+_EARLY_S = 0.015
 # With nobody to lend to we still follow the node's load, as a start-up boost cannot wait for it.
 _STANDBY_S = 1.0
 # After a refused write; on cgroup v1 a parent's quota can forbid a raise for good.
 _RETRY_AFTER_S, _RETRY_UNSAVED_AFTER_S = 30.0, 1.0
-# Each write of a quota also refills it, so following every small change of a share would overdraw the node.
-_ADJUST_EVERY_S, _SMALL_CHANGE = 1.0, 0.25
-# More than it takes to repay one refill, or each write would call for the next.
-_LEAST_CHANGE = 0.03
-_REPAID_OVER_S = 4.0
 # For each container.
 _LOG_A_LOAN_EVERY_S = 60.0
-
-Raises = Mapping[str, Mapping[str, int]]  # By pod whose raises change, then by container: quota in µs.
-
-
-class Loan(NamedTuple):
-    cpus: float
-    refused: str | None = None  # Why it is less than the borrower needs.
 
 
 class Step(NamedTuple):
@@ -67,29 +58,31 @@ def step(lending: Lending, state: State, samples: Samples, now: float) -> Step:
     raises: Raises = {}
     lines: list[str] = []
     if samples.round is not None:
-        lending = _round(lending, samples.round, now)
-        lending, raises = _raises(lending, now)
+        lending, raises = _round(lending, samples.round, now)
         lending, lines = _journal(lending, before.ledger, now)
     lending, top_ups = top_ups_due(lending, samples, now)
     lending, warnings = _give_up_failed_top_ups(lending)
     lending = _schedule(lending, samples, now)
     wake_at = min(now + lending.interval_s, max(lending.terms_end_at, now))
+    if lending.borrowers:
+        wake_at = min(wake_at, lending.round_at + ROUND_S)
     return Step(lending, raises, top_ups, [*lines, *warnings], wake_at)
 
 
-def _round(lending: Lending, samples: RoundSamples, now: float) -> Lending:
-    borrowers, pods = lending.borrowers, lending.state.pods
-    accounts, demands = dict(lending.ledger.accounts), dict(lending.demands)
+def _round(lending: Lending, samples: RoundSamples, now: float) -> tuple[Lending, Raises]:
+    borrowers, accounts, demands = lending.borrowers, dict(lending.ledger.accounts), dict(lending.demands)
 
-    # What has each borrower used, and what does it want?
+    # What has each borrower used and saved, and what does it want?
     all_borrowed_s = 0.0
     for key, usage in samples.usage.items():
         if borrower := borrowers.get(key):
             account, demand = accounts[borrower.account_key], demands.get(key, Demand())
             borrowed_s = borrowed(demand, account.loan_cpus, borrower.terms, usage)
-            accounts[borrower.account_key] = charge(account, borrower.terms, usage, borrowed_s)
-            demands[key] = observe_demand(demand, account.loan_cpus, borrower.terms, usage)
+            demand = demands[key] = observe_demand(demand, account.loan_cpus, borrower.terms, usage)
+            accounts[borrower.account_key] = charge(account, borrower.terms, demand, usage, borrowed_s)
             all_borrowed_s += borrowed_s
+    for key in samples.spiking.keys() & borrowers.keys():
+        demands[key] = with_spike(demands.get(key, Demand()), borrowers[key].terms, samples.spiking[key])
 
     # How much does the node have to lend? A closed one takes back its share once for each sample.
     if samples.node is None:
@@ -98,11 +91,14 @@ def _round(lending: Lending, samples: RoundSamples, now: float) -> Lending:
         load = NodeLoad()
     else:
         load = observe_node(lending.load, samples.node, all_borrowed_s, lending.policy)
+        if samples.node.whole.cpus != lending.cpus:
+            lending = lending._replace(cpus=samples.node.whole.cpus, terms_end_at=-math.inf)
 
-    # Who is eligible?
+    # In which way would each get a loan, and who is eligible for one?
     inspections = {key: each for key, each in lending.inspections.items() if now < each.holds_until}
-    for key in samples.bandwidths.keys() & borrowers.keys():
-        inspections[key] = inspect(borrowers[key], pods[borrowers[key].uid], samples.bandwidths[key], now)
+    inspections |= {
+        key: inspect(key, lending, samples, now) for key in samples.bandwidths if key in borrowers
+    }
     retry_at = now + (_RETRY_UNSAVED_AFTER_S if samples.record_is_unsaved else _RETRY_AFTER_S)
     retries = {**lending.retry_raise_at, **dict.fromkeys(samples.refused_raises, retry_at)}
     lending = lending._replace(
@@ -112,89 +108,39 @@ def _round(lending: Lending, samples: RoundSamples, now: float) -> Lending:
         inspections=inspections,
         retry_raise_at={key: at for key, at in retries.items() if now < at},
     )
-    active = [key for key, demand in demands.items() if demand.is_active]
-    ineligible = {key: why for key in active if (why := why_ineligible(key, lending, samples, now))}
+    ways = {key: delivery(key, lending, now) for key, demand in demands.items() if demand.is_active}
+    for key, way in ways.items():
+        if way != (terms := borrowers[key].terms).lend_by:
+            borrowers = {**borrowers, key: borrowers[key]._replace(terms=terms._replace(lend_by=way))}
+    lending = lending._replace(borrowers=borrowers)
+    ineligible = {key: why for key in ways if (why := why_ineligible(key, lending, samples, now))}
 
-    # Who gets how much?
-    loans = decide_loans(lending, ineligible) if active else {}
+    # Who gets how much, and which raises are written for that?
+    loans = dict.fromkeys(demands, Loan(0)) | (decide_loans(lending, ineligible) if ways else {})
+    demands = {key: demand._replace(share=loans[key].cpus) for key, demand in demands.items()}
+    delivered, raises, adjust_at = deliver(lending._replace(demands=demands), now)
 
     # The accounts are told, and each loan by top-ups gets a meter.
     remembered, meters = {}, {}
     for key, demand in demands.items():
-        borrower, (cpus, refused) = borrowers[key], loans.get(key, Loan(0))
-        is_short = key in lending.short_of_writes
+        borrower, cpus, is_short = borrowers[key], delivered.get(key, 0), key in lending.short_of_writes
         wanted_more = key in samples.usage and (demand.wants_more or is_short)
         account = accounts[borrower.account_key] = with_loan(
             accounts[borrower.account_key],
             cpus,
-            "node_busy" if is_short else refused,
+            ways.get(key),
+            "node_busy" if is_short else loans[key].refused,
             samples.usage[key].seconds if wanted_more else 0,
         )
         if not is_at_rest(demand, account):
             remembered[key] = demand
-        if cpus and borrower.terms.lend_by == "top-up":
-            meters[key] = lending.meters.get(key) or Meter(has_failed=not inspections[key].has_burst)
-    return lending._replace(demands=remembered, meters=meters, short_of_writes=frozenset())
-
-
-def decide_loans(lending: Lending, ineligible: Mapping[str, str]) -> dict[str, Loan]:
-    """Of the active borrowers."""
-    load = lending.load
-    needs = {key: demand.need for key, demand in lending.demands.items() if demand.is_active}
-    terms = {key: lending.borrowers[key].terms for key in needs}
-    most = {
-        key: min(each.largest_loan, deliverable_loan(each))
-        for key, each in terms.items()
-        if key not in ineligible
-    }
-    if not load.open:
-        held = {
-            key: min(lending.account(key).loan_cpus, most[key]) for key in most if not terms[key].starting
-        }
-        most |= share_out(sum(held.values()) * load.kept, held, {}, terms)
-    loans = share_out(load.pool, {key: min(needs[key], most[key]) for key in most}, {}, terms)
-    # What nobody needs now is lent as well, so that the next spike finds it there.
-    loans = share_out(load.pool - sum(loans.values()), most, loans, terms)
-
-    lent_to = by_namespace(loans, terms)
-    highest = max((PRIORITIES.index(terms[key].priority) for key in loans if loans[key]), default=0)
-
-    def refusal(key: str, mine: Terms) -> str | None:
-        if min(needs[key], mine.largest_loan) < loans.get(key, 0) + LEAST:
-            return None
-        if key in ineligible:
-            return ineligible[key]
-        if loans[key] > deliverable_loan(mine) - LEAST:
-            return "cannot_raise"
-        if not (load.open or mine.starting):
-            return "node_busy"
-        if lent_to[mine.namespace] > mine.namespace_cap - LEAST:
-            return "cap"
-        return "priority" if highest > PRIORITIES.index(mine.priority) else "node_busy"
-
-    return {key: Loan(loans.get(key, 0), refusal(key, mine)) for key, mine in terms.items()}
-
-
-def _raises(lending: Lending, now: float) -> tuple[Lending, Raises]:
-    """Where the state's raises differ from the loans by enough to be written."""
-    pods, adjust_at = lending.state.pods, lending.adjust_raises_at
-    wanted: dict[str, dict[str, int]] = {uid: {} for uid, pod in pods.items() if pod.lent_us}
-    for key, demand in lending.demands.items():
-        (uid, _cgroup, grant, terms), cpus = lending.borrowers[key], lending.account(key).loan_cpus
-        if cpus < terms.largest_loan:
-            # Each write of a quota also refills it, so on a full node a raise is metered on use too.
-            cpus = max(cpus - demand.overdrawn / _REPAID_OVER_S, cpus / 2)
-        old, new = pods[uid].lent_us.get(key), round(cpus * grant.period_us)
-        if terms.lend_by != "raise" or not new:
-            continue
-        if old and 0 < (change := abs(new - old) / (grant.limit_us + old)) < _SMALL_CHANGE:
-            if now >= lending.adjust_raises_at and (change >= _LEAST_CHANGE or cpus == terms.largest_loan):
-                adjust_at = now + _ADJUST_EVERY_S
-            else:
-                new = old
-        wanted.setdefault(uid, {})[key] = new
-    changed = {uid: each for uid, each in wanted.items() if each != pods[uid].lent_us}
-    return lending._replace(adjust_raises_at=adjust_at), changed
+        if cpus and ways[key] == "top-up":
+            meters[key] = lending.meters.get(key) or new_meter(
+                borrower.terms, cpus, inspections[key].has_burst
+            )
+    return lending._replace(
+        demands=remembered, meters=meters, short_of_writes=frozenset(), adjust_raises_at=adjust_at
+    ), raises
 
 
 def _journal(lending: Lending, before: Ledger, now: float) -> tuple[Lending, list[str]]:
@@ -232,7 +178,7 @@ def _journal(lending: Lending, before: Ledger, now: float) -> tuple[Lending, lis
 
 
 def _give_up_failed_top_ups(lending: Lending) -> tuple[Lending, list[Finding]]:
-    """Their terms end, so the next step raises them instead."""
+    """Their terms end, so the next step raises those that may be raised, and refuses the others."""
     warnings = []
     for key in [key for key, meter in lending.meters.items() if meter.has_failed]:
         borrower, account = lending.borrowers[key], replace(lending.account(key), top_ups_fail=True)
@@ -243,39 +189,38 @@ def _give_up_failed_top_ups(lending: Lending) -> tuple[Lending, list[Finding]]:
 
 
 def is_round_due(lending: Lending, now: float) -> bool:
-    """The step that is nearest to its time takes it."""
-    is_due = now - lending.round_at >= ROUND_S - min(lending.interval_s, ROUND_S) / 2
+    """A step that comes a little early takes it."""
+    is_due = now - lending.round_at >= ROUND_S - min(lending.interval_s / 2, _EARLY_S)
     return is_due and (bool(lending.borrowers) or lending.interval_s < math.inf)
 
 
-def is_spike_look_due(lending: Lending, now: float) -> bool:
-    """Once between two rounds: a steep spike uses up its burst in little more than a period."""
-    return now >= lending.spike_look_at and _watches_for_spikes(lending)
-
-
-def _watches_for_spikes(lending: Lending) -> bool:
-    return 0 < len(lending.borrowers) <= _MOST_TO_WATCH_FOR_SPIKES and lending.load.open
-
-
 def _schedule(lending: Lending, samples: Samples, now: float) -> Lending:
-    round_at, spike_look_at, interval_s = lending.round_at, lending.spike_look_at, lending.interval_s
-    if is_round_due(lending, now):
-        round_at, spike_look_at = now, now + 0.4 * ROUND_S
-    elif now >= spike_look_at:
-        spike_look_at = math.inf
+    round_at, interval_s = now if is_round_due(lending, now) else lending.round_at, lending.interval_s
     if samples.round is not None:
+        lending = _watch(lending, now)
         interval_s = _interval_s(lending)
-    return lending._replace(
-        stepped_at=now, interval_s=interval_s, round_at=round_at, spike_look_at=spike_look_at
-    )
+    return lending._replace(stepped_at=now, interval_s=interval_s, round_at=round_at)
+
+
+def _watch(lending: Lending, now: float) -> Lending:
+    """A steep spike uses up quota and burst before the next round, so those in no need get glances."""
+    in_need = {key: now for key, demand in lending.demands.items() if demand.is_in_need}
+    spiked_at = {key: at for key, at in lending.spiked_at.items() if now - at < _WATCHED_FOR_S} | in_need
+    keys = list(lending.borrowers) if lending.load.open and lending.load.pool else []
+    if len(keys) > _MOST_WATCHED:
+        keys = sorted(spiked_at, key=spiked_at.__getitem__)[-_MOST_WATCHED:]
+    watched = {key: lending.borrowers[key] for key in keys if key not in in_need}
+    # A spike that has just begun at one glance must last until the next one has been answered.
+    lasts_s = min((each.terms.reserve_s / each.terms.most for each in watched.values()), default=ROUND_S)
+    every_s = min(max(0.6 * lasts_s, _SHORTEST_GLANCE_S), ROUND_S / 2) if watched else math.inf
+    return lending._replace(spiked_at=spiked_at, watched=watched, glance_every_s=every_s)
 
 
 def _interval_s(lending: Lending) -> float:
     if not lending.borrowers:
         return _STANDBY_S if lending.policy and lending.policy.scales else math.inf
-    interval_s = ROUND_S / 2 if _watches_for_spikes(lending) else ROUND_S
-    for key in lending.meters:
-        interval_s = min(
-            interval_s, between_looks_s(lending.borrowers[key].terms, lending.account(key).loan_cpus)
-        )
-    return interval_s
+    metered = (
+        between_looks_s(lending.borrowers[key].terms, lending.account(key).loan_cpus)
+        for key in lending.meters
+    )
+    return min(ROUND_S, lending.glance_every_s, *metered)

@@ -7,14 +7,16 @@ some overrun, so top-ups are metered on what the container has used, and are nev
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 
 from ..policy.values import PRIORITIES
-from .model import NEAR_LIMIT, Lending, Meter, Samples, Terms, Trial, Usage
+from .model import NEAR_LIMIT, Borrower, Lending, Meter, Samples, Terms, Trial, Usage
 
 # For the whole node: at each write the kernel checks every cgroup, and locks every CPU's run queue.
-MOST_WRITES_A_SECOND = 1000
+_MOST_WRITES_A_SECOND, _MOST_LOCKS_A_SECOND = 1000, 64_000
 _WRITES_SAVED_FOR_S = 0.05
+_WRITES_OF_A_TOP_UP = 3  # At most.
 _SHORTEST_INTERVAL_S, _LONGEST_INTERVAL_S = 0.005, 0.05
 # So many top-ups within this time should add at least half of the limit.
 _TRIAL_S, _TRIAL_TOP_UPS = 2.0, 10
@@ -23,33 +25,58 @@ TopUps = Mapping[str, tuple[str, ...]]  # By borrower: the cgroups to write.
 
 
 def top_ups_due(lending: Lending, samples: Samples, now: float) -> tuple[Lending, TopUps]:
-    """As many as the node has writes for: by priority, and then in turns."""
+    """As many as the node has writes for."""
     meters, seconds = dict(lending.meters), now - lending.stepped_at
     last_turn = max((meter.turn for meter in meters.values()), default=0)
     for turn, key in enumerate(samples.topped_up, last_turn + 1):
         if key in meters:
             meters[key] = topped_up(meters[key], turn)
-    writes_left = lending.writes_left - len(cgroups_of(samples.topped_up)) + MOST_WRITES_A_SECOND * seconds
-    writes_left = min(writes_left, MOST_WRITES_A_SECOND * _WRITES_SAVED_FOR_S)
+    rate = most_writes_a_second(lending.cpus)
+    writes_left = lending.writes_left - len(cgroups_of(samples.topped_up)) + rate * seconds
+    writes_left = min(writes_left, max(rate * _WRITES_SAVED_FOR_S, _WRITES_OF_A_TOP_UP))
 
     due = []
     for key, meter in meters.items():
         terms, usage = lending.borrowers[key].terms, samples.metered.get(key) or Usage(seconds, 0, False)
         meter = meters[key] = measure(meter, terms, lending.account(key).loan_cpus, usage)
         if is_due(meter, terms):
-            due.append((-PRIORITIES.index(terms.priority), meter.turn, key))
+            due.append(key)
 
     top_ups, short = {}, set(lending.short_of_writes)
     writes: set[str] = set()
-    for _priority, _turn, key in sorted(due):
-        borrower = lending.borrowers[key]
-        levels = tuple(filter(None, (borrower.pod_cgroup, *borrower.grant.cgroups)))
+    for key in _in_turns(due, lending, meters) if len(due) > 1 else due:
+        levels = lending.borrowers[key].levels
         if len(writes.union(levels)) > writes_left:
             short.add(key)
         else:
             writes.update(levels)
             top_ups[key] = levels
     return lending._replace(meters=meters, writes_left=writes_left, short_of_writes=frozenset(short)), top_ups
+
+
+def _in_turns(due: list[str], lending: Lending, meters: Mapping[str, Meter]) -> list[str]:
+    """By priority, and spikes first. Then the namespaces take turns, and within each the containers."""
+    last_turns: dict[str, int] = {}
+    places: dict[str, int] = defaultdict(int)
+    for key, meter in meters.items():
+        namespace = lending.borrowers[key].terms.namespace
+        last_turns[namespace] = max(last_turns.get(namespace, 0), meter.turn)
+    ranks = {}
+    for key in sorted(due, key=lambda key: meters[key].turn):
+        terms = lending.borrowers[key].terms
+        places[terms.namespace] += 1
+        rank = -PRIORITIES.index(terms.priority), lending.is_sustained(key)
+        ranks[key] = *rank, places[terms.namespace], last_turns[terms.namespace]
+    return sorted(ranks, key=ranks.__getitem__)
+
+
+def most_writes_a_second(cpus: int) -> float:
+    return min(_MOST_WRITES_A_SECOND, _MOST_LOCKS_A_SECOND / cpus)
+
+
+def writes_per_cpu(borrower: Borrower) -> float:
+    """The writes a second that a loan of one CPU takes."""
+    return len(borrower.levels) / borrower.terms.quota_s if borrower.terms.lend_by == "top-up" else 0
 
 
 def cgroups_of(top_ups: TopUps) -> list[str]:
@@ -64,14 +91,21 @@ def deliverable_loan(terms: Terms) -> float:
 
 def between_looks_s(terms: Terms, loan: float) -> float:
     """Less than quota and burst last, and often enough to deliver the loan."""
-    lasts_s = min((terms.quota_s + terms.burst_s) / (terms.limit + loan), terms.quota_s / loan)
+    lasts_s = min(terms.reserve_s / (terms.limit + loan), terms.quota_s / loan)
     return min(max(0.75 * lasts_s, _SHORTEST_INTERVAL_S), _LONGEST_INTERVAL_S)
+
+
+def new_meter(terms: Terms, loan: float, has_burst: bool) -> Meter:
+    """Like a raise, it brings one period's quota at once, as far as max_quota has room for that."""
+    return Meter(
+        credit=min(terms.limit + loan, terms.largest_loan - loan) * terms.period_s, has_failed=not has_burst
+    )
 
 
 def measure(meter: Meter, terms: Terms, loan: float, usage: Usage) -> Meter:
     allowed = terms.limit + loan
     # Enough to even out the periods, and no store for later.
-    credit = min(meter.credit + allowed * usage.seconds - usage.used, allowed * terms.period_s)
+    credit = min(meter.credit + allowed * usage.seconds - usage.used, terms.most * terms.period_s)
     is_draining = (
         meter.is_draining or usage.throttled or usage.used > NEAR_LIMIT * terms.limit * usage.seconds
     )

@@ -98,6 +98,11 @@ class Policy(NamedTuple):
         """The CPUs that the namespace may have on loan on one node."""
         return next((cap.cpus for cap in self.namespace_caps if namespace in cap.namespaces), None)
 
+    @property
+    def holds_back_sustained_loans(self) -> bool:
+        """Where a threshold alone guards the node, all loans are alike."""
+        return not self.node_threshold_percent or self.sustained_ceiling_percent < self.node_ceiling_percent
+
     def _offers(self) -> list[Terms]:
         return [rule.terms for rule in self.rules] + ([self.annotations.caps] if self.annotations else [])
 

@@ -46,7 +46,7 @@ def about_withheld(pods: Collection[PodState]) -> Iterator[Finding]:
     if any("burst" in pod.withheld for pod in pods):
         yield Finding("no_resize_signal")
     unraised = (grant for pod in pods if "raises" in pod.withheld for grant in pod.grants.values())
-    if any(grant.max_quota_percent > 100 and grant.lend_by != "top-up" for grant in unraised):
+    if any(grant.max_quota_percent > 100 and grant.lend_by == "raise" for grant in unraised):
         yield Finding("raises_withheld")
 
 

@@ -128,5 +128,5 @@ def _grant(decision: Decision, started_at: float | None) -> Grant:
         priority=decision.priority,
         startup_quota_percent=decision.startup_quota_percent,
         startup_s=decision.startup_s,
-        started_at=started_at if decision.startup_quota_percent > 100 else None,
+        started_at=started_at if decision.lending.lends else None,
     )

@@ -36,7 +36,7 @@ class Grant:
     priority: str = "normal"
     startup_quota_percent: float = 100
     startup_s: float = 0
-    started_at: Optional[float] = None  # On the monotonic clock; kept only for a start-up boost.
+    started_at: Optional[float] = None  # On the monotonic clock; kept only if it may borrow.
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ SENTENCES = {
     "scaling_needs_agent": ("the policy asks for lending, which needs the agent, and that is not running"),
     "top_ups_fail": (
         "{}/{}: top-ups give it nothing on this kernel, so it has no start-up boost,"
-        " and max_quota is lent by raising its quota"
+        " and can borrow only with `lend_by: auto` or `raise`"
     ),
     "nri_pending": (
         "our NRI registration is pending, and until a container has stopped, none on this node can start,"

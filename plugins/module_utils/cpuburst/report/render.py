@@ -91,7 +91,9 @@ def _loans_table(rows: list[Report]) -> str:
         lines.append(
             [
                 *(row[key] for key in ("namespace", "pod", "container")),
-                each["lend_by"] + " (starting)" * each["starting"],
+                each["lend_by"]
+                + " (starting)" * each["starting"]
+                + " (sustained)" * each.get("sustained", False),
                 each["priority"],
                 f"{round(each['loan_cpus'] * 1000)}m",
                 f"{each['borrowed_cpu_seconds']:.1f}s",

@@ -9,14 +9,17 @@ import os
 from typing import Any
 
 from .. import VERSION
-from ..lending.accounts import Account, boost_ends_at, delivery
+from ..lending.accounts import Account, boost_ends_at
+from ..lending.borrowers import most_cpus
 from ..lending.ledger import read_accounts
 from ..lending.model import Terms
 from ..node.cgroup.controller import Counters, CpuController
+from ..node.host.cpu import read_cpu_times
 from ..node.observer import Observer
 from ..policy.decide import Decision
 from ..policy.pods import Pod, PodFilter
 from ..policy.schema import PolicyInForce
+from ..policy.values import MAX_CPUS
 from ..reconcile import wording
 from ..reconcile.findings import Finding
 from ..reconcile.inputs import ask_runtime
@@ -162,12 +165,13 @@ def _survey(reconciler: Reconciler) -> tuple[Report, list[Finding], list[Pod]]:
     )
     report["policy"] = policy_summary(listed.policy)
     findings, accounts = listed.findings + plan.findings, read_accounts(observer.paths)
+    cpus = times.cpus if (times := read_cpu_times(observer.paths)) else MAX_CPUS
     for pod, decisions in sorted(listed.decisions, key=lambda item: (item[0].namespace, item[0].name)):
         known = plan.state.pods.get(pod.uid)
         for each in decisions:
             account = accounts.get((pod.uid, each.container.name))
             row = _container_row(observer.controller, pod, each, known, targets, disabled)
-            report["containers"].append(row | {"lending": lending_row(each, account, observer.clock())})
+            report["containers"].append(row | {"lending": lending_row(each, account, cpus, observer.clock())})
             if account and account.top_ups_fail:
                 findings.append(Finding("top_ups_fail", (pod.full_name, each.container.name), pod.uid))
         if pod.cgroup in targets:
@@ -241,19 +245,23 @@ def agent_status(observer: Observer) -> Report:
         return {"running": True}
 
 
-def lending_row(decision: Decision, account: Account | None, now: float) -> dict[str, Any] | None:
+def lending_row(decision: Decision, account: Account | None, cpus: int, now: float) -> dict[str, Any] | None:
     """None for a container that the policy lends nothing."""
     if not (decision.max_quota_us or decision.startup_quota_us):
         return None
     account, container, lending = account or Account(""), decision.container, decision.lending
     limit = (container.limit_us or 0) / (container.period_us or DEFAULT_PERIOD_US)
-    budget = Terms(limit, limit * lending.max_quota_percent / 100, lending.budget_s).budget
+    terms = Terms(limit, most_cpus(limit, lending.max_quota_percent, cpus), lending.budget_s)
+    budget = terms.budget
     starting = now < boost_ends_at(account, lending.startup_quota_percent, lending.startup_s)
     return {
-        "lend_by": delivery(account, lending.lend_by, starting),
+        "lend_by": "top-up" if starting else account.lend_by or lending.lend_by,
         "priority": lending.priority,
         "starting": starting,
         "loan_cpus": round(account.loan_cpus, 3),
+        "borrowing_cpus": round(account.borrowing_cpus, 3),
+        "sustained": account.sustained and not starting,
+        "savings_cpu_seconds": round(max(terms.savings - account.drawn_s, 0), 3),
         "borrowed_cpu_seconds": round(account.borrowed_s, 3),
         "budget_cpu_seconds": round(budget, 3) if lending.budget_s else None,
         "budget_left_cpu_seconds": round(max(budget - account.spent_s, 0), 3) if lending.budget_s else None,

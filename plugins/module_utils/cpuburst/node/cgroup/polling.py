@@ -75,6 +75,15 @@ class PollingController(CpuController):
         except OSError:
             return False
 
+    def usage_us(self, cgroup: str) -> int | None:
+        """The first half of `activity`, at less than half of its cost."""
+        try:
+            text = pread(self._counter_files[cgroup][-1], 40, 0)
+            # On v2 it is the first line of cpu.stat.
+            return int(text.split()[1]) if text.startswith(b"usage_usec") else int(text) // 1000
+        except (LookupError, OSError, ValueError):
+            return (self.activity(cgroup) or (None,))[0]
+
     def activity(self, cgroup: str) -> tuple[int, int] | None:
         """Microseconds used and periods throttled, or None: one that cannot be read holds up no other."""
         try:

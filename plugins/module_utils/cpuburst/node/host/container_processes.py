@@ -12,7 +12,7 @@ import os
 import re
 import struct
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ...util.files import read_text
@@ -21,8 +21,15 @@ from ...util.paths import NodePaths
 _MOST_PROCESSES, _MOST_THREADS = 32, 128
 _PROGRAM_TIMEOUT_S = 0.5
 _BY_PROGRAM = {"java": "jvm", "dotnet": "dotnet", "node": "nodejs", "nodejs": "nodejs"}
-# For a launcher with a name of its own.
-_BY_THREAD = {"VM Thread": "jvm", ".NET Finalizer": "dotnet"}
+# For a launcher with a name of its own. A thread has its program's name until it takes another.
+_BY_THREAD = _BY_PROGRAM | {
+    "VM Thread": "jvm",
+    ".NET Finalizer": "dotnet",
+    "V8Worker": "nodejs",
+    "node-V8Worker": "nodejs",
+}
+# These go on reading their quota after their start, so `lend_by: auto` never raises it.
+SIZING_THEMSELVES = frozenset(_BY_THREAD.values())
 
 _ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 # Where the table of sections is, how many there are, and which of them holds their names.
@@ -97,11 +104,20 @@ def _by_name(folder: str) -> str | None:
         program = read_text(folder + "/comm")
     if program in _BY_PROGRAM:
         return _BY_PROGRAM[program]
+    return next(filter(None, map(_BY_THREAD.get, _thread_names(folder))), None)
+
+
+def _thread_names(folder: str) -> Iterator[str]:
     with contextlib.suppress(OSError), os.scandir(folder + "/task") as threads:
         for thread in itertools.islice(threads, _MOST_THREADS):
-            if language := _BY_THREAD.get(read_text(thread.path + "/comm")):
-                return language
-    return None
+            yield read_text(thread.path + "/comm")
+
+
+def sizes_itself(paths: NodePaths, cgroup_folders: Iterable[str]) -> bool:
+    """Whether a container runs one of SIZING_THEMSELVES. It reads names alone, which never makes us wait."""
+    pids = (pid for folder in cgroup_folders for pid in _pids(folder))
+    names = (name for pid in pids for name in _thread_names(paths.at(f"/proc/{pid}")))
+    return any(name in _BY_THREAD for name in itertools.islice(names, 2 * _MOST_THREADS))
 
 
 def go_language(descriptor: int) -> str | None:
