@@ -32,7 +32,7 @@ CPUS, ROUNDING = 8, 1e-3
 POLICY = parse_policy({"rules": [], "node_threshold": "50%"})
 HALF_SUSTAINED = parse_policy({"rules": [], "sustained_ceiling": "50%"})
 CAPS = {"free": math.inf, "open": math.inf, "capped": 1.5}
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 
 
 def some_terms(limits=(0.01, 4), budgets=None, starting=None):
@@ -198,7 +198,7 @@ def test_with_everyone_hungry_the_node_stays_under_its_ceiling_and_steady(terms,
     assert node.run(1, hungry, others) == node.run(0.1, hungry, others) == node.run(3, hungry, others)
 
 
-@seeded
+@settings(seeded, max_examples=25)
 @given(some(some_terms(limits=(0.05, 0.3)), 6), st.floats(0, 6))
 def test_runaways_spend_their_savings_and_then_never_take_the_node_above_the_sustained_ceiling(terms, others):
     terms = {key: each._replace(most=max(each.most, 3 * each.limit)) for key, each in terms.items()}

@@ -120,7 +120,7 @@ def test_disabling_lending_keeps_burst_until_enable(rig, lend_by):
     rig.apply()
     assert rig.burst(late) == 40_000
     rig.enable()
-    rig.run(0.3)
+    rig.run(0.3, steps=5)
     assert rig.cpus_used(1, pod["app"]) == [pytest.approx(1.2, rel=0.1)]
 
 
