@@ -21,7 +21,7 @@ from fakes.rig import wait_until
 @pytest.fixture
 def node():
     with FakeNode() as node:
-        node.set_policy({"max_quota": "300%"})
+        node.set_policy({"max_quota": "300%", "lend_by": "raise"})
         yield node
 
 

@@ -143,6 +143,35 @@ def test_a_damaged_ledger_stops_neither_status_nor_lending(rig, text):
     assert account(rig, hungry(rig))["loan_cpus"] == 0.8
 
 
+def test_unlimited_is_all_that_the_node_can_spare_and_a_budget_counts_the_whole_node(rig):
+    rig.set_policy({"max_quota": "unlimited", "quota_budget": "10s"}, sustained_ceiling="25%")
+    pod = rig.add_pod("web", {"app": 10})
+    rig.start_agent()
+    rig.run(1.5)
+    rig.demand[pod["app"].id] = rig.cpus
+    rig.run(0.1)
+    assert rig.quota(pod["app"]) == pytest.approx(0.9 * rig.cpus * 1e5, rel=0.02)
+    rig.run(3)
+    assert rig.cpus_used(1, pod["app"]) == [pytest.approx(0.25 * rig.cpus, rel=0.1)]
+    assert account(rig, pod)["budget_cpu_seconds"] == pytest.approx(10 * (rig.cpus - 0.01))
+    assert all(words in node_text(rig.status()) for words in ("max_quota unlimited", "raise (sustained)"))
+
+
+@pytest.mark.parametrize("restart", ["agent", "container"])
+def test_a_restart_does_not_refill_savings(rig, restart):
+    pod = hungry(rig)
+    rig.other_load = 5
+    rig.run(5)
+    if restart == "agent":
+        rig.kill_agent()
+        rig.start_agent()
+    else:
+        rig.stop(pod, "app")
+        rig.demand[rig.start(pod, "app").id] = 2
+    assert rig.cpus_used(3, pod["app"], steps=1) == [pytest.approx(0.4)]
+    assert account(rig, pod)["refused"] == "node_busy"
+
+
 def test_a_ledger_of_the_last_release_opens_whole_and_with_full_savings(rig):
     rig.set_policy(RULE | {"quota_budget": "10s"})
     pod = rig.add_pod("web")

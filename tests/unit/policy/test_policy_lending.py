@@ -1,6 +1,7 @@
 import pytest
 from cpuburst.policy.parse import parse_policy
 from cpuburst.policy.pods import Container
+from cpuburst.policy.schema import DEFAULT_SUSTAINED_CEILING_PERCENT
 from cpuburst.policy.values import parse_quota
 from cpuburst.util.errors import BadInput
 from hypothesis import given
@@ -150,6 +151,36 @@ def test_the_nodes_ceiling(keys, ceiling):
     assert parse_policy(LENDING | keys).node_ceiling_percent == ceiling
 
 
+@pytest.mark.parametrize(
+    ("keys", "threshold", "sustained"),
+    [
+        ({}, None, DEFAULT_SUSTAINED_CEILING_PERCENT),
+        ({"node_ceiling": "20%"}, None, 20),
+        ({"sustained_ceiling": "70%"}, None, 70),
+        ({"sustained_ceiling": "95%"}, None, 90),
+        ({"node_threshold": "30%"}, 30, 90),
+        ({"node_threshold": "80%", "sustained_ceiling": "60%"}, 80, 60),
+    ],
+)
+def test_the_ceiling_of_sustained_loans(keys, threshold, sustained):
+    policy = parse_policy(LENDING | keys)
+    assert (policy.node_threshold_percent, policy.sustained_ceiling_percent) == (threshold, sustained)
+
+
+@pytest.mark.parametrize(
+    ("asked", "cap", "quota_us", "clamped"),
+    [
+        ("Unlimited ", "unlimited", 10**9, False),
+        ("unlimited", "300%", 3_000, True),
+        ("500m", "unlimited", 50_000, False),
+    ],
+)
+def test_unlimited_is_beyond_any_node_and_can_be_capped(asked, cap, quota_us, clamped):
+    document = {"annotations": {"namespaces": "*", "max_quota": cap}}
+    found = decision(document, annotations={MAX_QUOTA: asked}, containers=limited(1_000))
+    assert (found.max_quota_us, found.clamped) == (quota_us, clamped)
+
+
 def test_the_first_matching_cap_counts():
     caps = [{"namespaces": "team-a", "cpus": 0}, {"namespaces": ["team-*"], "cpus": "1500m"}]
     policy = parse_policy(LENDING | {"namespace_caps": caps})
@@ -195,6 +226,8 @@ def test_mistakes(document, message):
         (one_rule() | {"node_ceiling": "80%"}, "node_ceiling"),
         (one_rule() | {"namespace_caps": [{"namespaces": "a", "cpus": 1}]}, "namespace_caps"),
         (LENDING | {"node_ceiling": "40%", "node_threshold": "60%"}, "node_threshold"),
+        (LENDING | {"sustained_ceiling": "95%"}, "sustained_ceiling"),
+        (one_rule() | {"sustained_ceiling": "40%"}, "sustained_ceiling"),
     ],
 )
 def test_keys_without_effect(document, place):
@@ -222,6 +255,8 @@ def test_a_rules_keys_govern_what_annotations_switch_on():
         ("2001m", 2, False),
         ("100%", "500m", True),
         ("200%", 4, False),
+        (64, "unlimited", True),
+        ("unlimited", "10000%", False),
         ("500m", "300%", False),
     ],
 )

@@ -38,8 +38,8 @@ log = logging.getLogger("cpuburst")
 _SAVE_EVERY_S = 1.0
 # While nobody has or wants a loan, the node's load is not worth a look in every round.
 _CALM_NODE_SAMPLE_S = 0.45
-# A container that uses less of its limit cannot have run dry, so its throttling is not worth a read.
-_CALM = 0.1
+# A container that uses less of its limit is hardly ever throttled, so that is not worth a read at every look.
+_CALM, _CALM_READ_EVERY_S = 0.1, 1.0
 # A spike has begun once use is this share of a quota ahead of the limit.
 _SPIKE_AHEAD = 1 / 3
 _PROCESSES_HOLD_S = 30.0
@@ -193,6 +193,7 @@ class _Counters:
         """Looks at all of them. Those well below their limit are left out, unless they are in `also`."""
         before, seconds, usage_us, busy = self._used_us, now - self._read_at, self._reader.usage_us, {}
         latest = {key: usage_us(each.grant.cgroups[0]) for key, each in borrowers.items()}
+        calm = _CALM if now // _CALM_READ_EVERY_S == self._read_at // _CALM_READ_EVERY_S else 0
         for key, new in latest.items():
             old = before.get(key)
             if new == old and key not in also:
@@ -200,7 +201,7 @@ class _Counters:
             used = 0 if old is None or new is None else max(new - old, 0) / 1e6
             borrower = borrowers[key]
             allowed = borrower.terms.limit * seconds
-            if old is not None and used < _CALM * allowed and key not in also:
+            if old is not None and used < calm * allowed and key not in also:
                 continue
             # The pod's level can throttle a container while the container's own counter stands still.
             throttled = self._was_throttled(

@@ -122,11 +122,6 @@ def _grant(decision: Decision, started_at: float | None) -> Grant:
         period_us=container.period_us or DEFAULT_PERIOD_US,
         burst_percent=decision.burst.percent,
         burst_time_us=decision.burst.time_us,
-        max_quota_percent=decision.max_quota_percent,
-        budget_s=decision.budget_s,
-        lend_by=decision.lend_by,
-        priority=decision.priority,
-        startup_quota_percent=decision.startup_quota_percent,
-        startup_s=decision.startup_s,
+        **vars(decision.lending),
         started_at=started_at if decision.lending.lends else None,
     )
