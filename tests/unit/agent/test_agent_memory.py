@@ -43,7 +43,7 @@ def live_one_life(rig, name):
 @pytest.mark.parametrize("nri", [True, False], ids=["NRI", "no NRI"])
 def test_the_agent_holds_no_more_after_many_pods_than_after_a_few(nri):
     with Rig() as rig:
-        rig.set_policy({"max_quota": "300%"})
+        rig.set_policy({"max_quota": "300%", "lend_by": "raise"})
         rig.add_pod("resident")
         rig.start_agent(nri)
         held = []

@@ -10,8 +10,8 @@ from cpuburst.util.errors import CpuburstError
 POLICIES = [
     ([], 0, 0),
     ([{}], 1, 1),
-    ([{"burst": "50%", "max_quota": "200%"}], 0.5, 0.5),
-    ([{"max_quota": "300%"}], 1, 1),
+    ([{"burst": "50%", "max_quota": "200%", "lend_by": "raise"}], 0.5, 0.5),
+    ([{"max_quota": "300%", "lend_by": "raise"}], 1, 1),
     ([{"match": {"containers": "a"}, "max_quota": "300%"}], 1, 0),
     ([{"match": {"containers": "a"}, "burst": 0, "max_quota": "300%"}, {"max_quota": "150%"}], 0, 1),
 ]

@@ -290,7 +290,7 @@ def test_a_resize_that_lands_just_before_our_raise_is_not_lost(rig):
 
 
 def test_a_finished_init_container_never_counts_towards_the_pods_quota(rig):
-    rig.set_policy({"max_quota": "300%"})
+    rig.set_policy({"max_quota": "300%", "lend_by": "raise"})
     pod = rig.add_pod("web", {"a": 400, "b": 100}, init_limits={"setup": 300}, start=False)
     rig.start_agent(nri=True)
     rig.start(pod, "b")
