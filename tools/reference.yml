@@ -13,7 +13,14 @@ playbook_variables:
   cpuburst_json_file:
     meaning: A file on the controller that gets the report as JSON, also when the run fails
   cpuburst_pods_file:
-    meaning: 'For `validate`: a pod dump'
+    meaning: 'For `validate`: a pod dump, or rendered manifests'
+  cpuburst_default_namespace:
+    default: '`default`'
+    meaning: 'For `validate`: the namespace of manifests that name none'
+  cpuburst_fail_on:
+    default: '`mistakes`'
+    meaning: 'For `validate`: what fails the run. `losses` adds containers that get less than in the baseline, and
+      `warnings` adds those and any warning'
   cpuburst_baseline_file:
     meaning: 'For `validate`: the `cpuburst_json_file` of a run on the main branch'
   cpuburst_markdown_file:
@@ -167,10 +174,16 @@ validate:
     is: Either
     meaning: Nothing reads this variable. It is a mistake if it is a near miss of one of ours, such as `burst_agent_enable`
       or `cpuburst_pod_file`. `site` only warns
+  reaches_no_host:
+    is: A warning
+    meaning: A file sets one of our variables, and Ansible reads it for no host
   defined_twice:
     is: A warning
-    meaning: Several files of one group set `burst_policy`, `burst_teams` or `burst_extra_rules`, and Ansible keeps
-      one
+    meaning: A host gets a variable from two places, and the winner is not a child group, a smaller group within
+      the other, or the host's own variables
+  other_inventory:
+    is: A warning
+    meaning: With several `-i`, the `group_vars` of one inventory reach the hosts of another
   no_effect:
     is: A warning
     meaning: A part of the policy does nothing, or not what it seems to
@@ -186,6 +199,12 @@ validate:
   unreadable_pod:
     is: A warning
     meaning: A pod in the dump was left out
+  no_namespace:
+    is: A warning
+    meaning: A manifest names no namespace, and `cpuburst_default_namespace` is not set
+  unknown_node:
+    is: A warning
+    meaning: No host has the name or address of a node in the dump, so its pods count under several hosts' policies
   old_baseline:
     is: A warning
     meaning: The baseline was written by release 0.1.0, so no changes are shown

@@ -223,8 +223,9 @@ def _idle_warnings(
     for idle in policy["idle_rules"] or ():
         cause = _IDLE_CAUSES[idle["cause"]] + some_of(list(idle["shadowed_by"]), 3)
         origin = origins.get(idle["rule"], RuleOrigin())
-        # A canary is meant to shadow the rule that the other hosts follow.
-        if idle["cause"] != "shadowed" or (idle["rule"], origin) not in in_use:
+        # A canary is meant to shadow the rule that other hosts follow. Only a line shows it to be the same.
+        is_followed = origin.source.line and (idle["rule"], origin) in in_use
+        if idle["cause"] != "shadowed" or not is_followed:
             yield Note(idle["cause"], "", cause, origin.source, idle["rule"]), policy["hosts"]
 
 

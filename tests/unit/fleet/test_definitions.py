@@ -17,7 +17,7 @@ def policy(name):
 
 @pytest.fixture
 def review(tmp_path, monkeypatch):
-    def run(files, *sources):
+    def run(files, *sources, **options):
         for name, text in ({"inv/hosts": HOSTS} | files).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
@@ -30,7 +30,9 @@ def review(tmp_path, monkeypatch):
         def variables(host):
             return Variables(manager.get_vars(host=hosts[host], include_hostvars=False), None)
 
-        return validate([*hosts], [*hosts], variables, Definitions(loader, inventory, magic), Options())
+        return validate(
+            [*hosts], [*hosts], variables, Definitions(loader, inventory, magic), Options(**options)
+        )
 
     return run
 
@@ -115,3 +117,13 @@ def test_a_second_inventory_that_wins_is_named_and_so_is_report_mode(review):
     assert (
         "staging/group_vars/all.yml:1: burst_mode is report, so the rules give nothing on w1" in report.text
     )
+
+
+@pytest.mark.parametrize(("group", "warnings"), [("canary", []), ("workers", ["shadowed"])])
+def test_a_rule_is_shadowed_only_if_no_host_follows_it(review, group, warnings):
+    files = {
+        "inv/group_vars/all.yml": policy("base"),
+        f"inv/group_vars/{group}.yml": "burst_extra_rules:\n  - name: trial\n    match: {namespaces: shop}\n",
+        "pod.yml": "metadata: {name: web, namespace: shop}\nspec: {containers: [name: app]}",
+    }
+    assert [row["code"] for row in review(files, pods_file="pod.yml").document["warnings"]] == warnings

@@ -185,14 +185,6 @@ def test_what_else_fails_a_run(review):
         review(fleet_of(API), fail_on="loses")
 
 
-def test_a_rule_is_shadowed_only_if_no_host_follows_it(review):
-    hosts, trial = fleet_of(API), {"burst_extra_rules": [LENDS | {"name": "trial"}]}
-    hosts["b"] |= trial
-    assert review(hosts).document["warnings"] == []
-    hosts["a"] |= trial
-    assert [row["code"] for row in review(hosts).document["warnings"]] == ["shadowed"]
-
-
 def test_an_unlimited_quota_is_no_number_of_cpus(review):
     report = review(fleet_of(API | {"max_quota": "unlimited"}), baseline=review(fleet_of(LENDS)).document)
     assert re.search(r"^api .* pay +unlimited +burst 100%, max_quota unlimited$", report.text, re.MULTILINE)
