@@ -5,6 +5,7 @@ burst_mode: enforce
 burst_policy_manage: true
 burst_agent_enabled: true
 burst_kubeconfig: ""
+burst_events: false
 burst_node_name: ""
 burst_metrics_dir: ""
 burst_runtime_endpoint: ""

@@ -55,6 +55,14 @@ argument_specs:
           - This is the only setting that gives the agent a network.
         type: raw
         default: ""
+      burst_events:
+        description:
+          - Post Kubernetes Events on pods, which C(kubectl describe pod) shows. Needs O(burst_kubeconfig).
+          - They say what a container was granted, that it is throttled in spite of that and what to change,
+            and that an annotation was ignored.
+        type: bool
+        default: false
+        version_added: 0.3.0
       burst_node_name:
         description: The node's name in Kubernetes, if neither the credentials nor the host name give it.
         type: str

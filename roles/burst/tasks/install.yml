@@ -15,6 +15,7 @@
       nri_max_delay: "{{ burst_nri_max_delay }}"
       nri_socket: "{{ burst_nri_socket }}"
       node_name: "{{ burst_node_name }}"
+      events: "{{ 'on' if burst_events | bool and _burst_kubeconfig else '' }}"
       kubelet_root: "{{ _burst_kubelet_root }}"
       cgroup_root: "{{ _burst_found_kubelet.cgroup_root | default('/') }}"
     # /etc/cpuburst/api-*, for credentials that the kubeconfig embeds

@@ -3,13 +3,9 @@
 import collections
 import contextlib
 import errno
-import http.server
 import io
 import json
-import queue
 import random
-import ssl
-import subprocess
 import threading
 import urllib.parse
 
@@ -17,88 +13,13 @@ import pytest
 from cpuburst.agent import api_watch
 from cpuburst.agent.api_watch import ApiWatch
 from cpuburst.node.live_metadata import LiveMetadata
-from cpuburst.node.settings import Settings, load_settings
+from cpuburst.node.settings import Settings
 from fakes.rig import wait_until
-
-
-class ApiServer(http.server.ThreadingHTTPServer):
-    def __init__(self, certificate):
-        super().__init__(("127.0.0.1", 0), Handler)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(certificate)
-        self.socket = context.wrap_socket(self.socket, server_side=True)
-        self.items, self.requests, self.status = [], [], 200
-        # None ends a watch.
-        self.events = queue.Queue()
-        # If set, the answers to give, in turn.
-        self.script = None
-
-
-class Handler(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        if self.server.script:
-            self.do_GET()
-        else:
-            self._answer([{"status": {"userInfo": {"username": "system:node:worker-1"}}}])
-
-    def do_GET(self):
-        self.server.requests.append((self.path, self.headers["Authorization"]))
-        if self.server.script:
-            self.server.script.answer(self)
-        elif "watch=1" in self.path and self.server.status == 200:
-            self._answer(iter(self.server.events.get, None))
-        else:
-            self._answer([{"metadata": {"resourceVersion": "1"}, "items": self.server.items}])
-
-    def _answer(self, documents):
-        self.send_response(self.server.status)
-        self.end_headers()
-        for document in documents:
-            self.wfile.write(json.dumps(document).encode() + b"\n")
-
-    def log_message(self, *arguments):
-        pass
 
 
 class Impatient(threading.Event):
     def wait(self, timeout=None):
         return super().wait(0.01)
-
-
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out crt"
-    command += " -subj /CN=api -addext subjectAltName=DNS:api.test"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    (folder / "both").write_text((folder / "crt").read_text() + (folder / "key").read_text())
-    return folder / "both"
-
-
-@pytest.fixture
-def server(certificate):
-    with ApiServer(certificate) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.fixture
-def configure(rig, server, certificate):
-    def write(**changes):
-        settings = {
-            "api_server": f"https://127.0.0.1:{server.server_port}",
-            "api_server_name": "api.test",
-            "api_ca_file": "/ca.pem",
-            "api_token_file": "/token",
-        }
-        rig.write("ca.pem", certificate.read_text())
-        rig.write("token", "letmein\n")
-        rig.write("etc/cpuburst/node.json", json.dumps(settings | changes))
-        return load_settings(rig.paths)
-
-    return write
 
 
 @pytest.fixture

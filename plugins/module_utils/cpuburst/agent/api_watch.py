@@ -51,7 +51,7 @@ class ApiWatch:
         self._request_pass = request_pass
         self._stopping = stopping
         self._clock, self._chance = clock, chance
-        self._node_name = settings.node_name
+        self.node_name = settings.node_name
         self._pods: dict[str, Metadata] | None = None  # None until listed.
         # The oldest that a list may be. "0" takes whatever the server's cache has, and "" only the newest.
         self._version = "0"
@@ -102,7 +102,7 @@ class ApiWatch:
                 delay = min(delay * 2, _LAST_RETRY_S)
 
     def _list(self) -> dict[str, Metadata]:
-        self._node_name = self._node_name or own_node_name(self._paths, self._settings)
+        self.node_name = self.node_name or own_node_name(self._paths, self._settings)
         with request(self._paths, self._settings, self._path(), "PartialObjectMetadataList") as response:
             listing = read_json(response)
         pods = {item["metadata"]["uid"]: _metadata(item) for item in listing["items"] or ()}
@@ -143,7 +143,7 @@ class ApiWatch:
 
     def _path(self, **query: object) -> str:
         version = {"resourceVersion": self._version} if self._version else {}
-        selector = {"fieldSelector": f"spec.nodeName={self._node_name}"}
+        selector = {"fieldSelector": f"spec.nodeName={self.node_name}"}
         return "/api/v1/pods?" + urllib.parse.urlencode({**selector, **version, **query})
 
     def _publish(self, pods: dict[str, Metadata], source: Any) -> None:

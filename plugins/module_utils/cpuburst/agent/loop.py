@@ -42,12 +42,11 @@ class Loop:
         """`in_background` has another thread run slow work, one piece after the other."""
         self.reconciler = reconciler
         self.is_on_nri = False
-        self._in_background = in_background
         self._clock = reconciler.observer.clock
         self._inbox: queue.SimpleQueue[Work] = queue.SimpleQueue()
         self._errors: dict[str, str] = {}
         self._reader = PollingController(reconciler.observer.controller)
-        self._passes = PassRunner(reconciler, self._offload)
+        self._passes = PassRunner(reconciler, partial(self.offload, in_background))
         self._lender = Lender(reconciler, self._reader)
         self.drift = DriftWatch(reconciler, self._reader, self._passes.request)
         self._state = State({})
@@ -73,6 +72,12 @@ class Loop:
         handled = threading.Event()
         self._inbox.put(partial(self._handle_nri, message, handled))
         handled.wait(timeout_s)
+
+    def offload(
+        self, thread: Callable[[Work], None], work: Callable[[], Any], then: Callable[[Any], None]
+    ) -> None:
+        """Hands work to another thread. The loop calls `then` with its result."""
+        thread(lambda: self._inbox.put(partial(then, work())))
 
     def receive(self, until: float) -> bool:
         """One message at most, as a start or a resize changes what the next turn must do."""
@@ -112,9 +117,6 @@ class Loop:
             self._errors[work] = str(error)
         else:
             self._errors.pop(work, None)
-
-    def _offload(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        self._in_background(lambda: self._inbox.put(partial(then, work())))
 
     def _handle_nri(self, message: nri.Event, handled: threading.Event) -> None:
         try:

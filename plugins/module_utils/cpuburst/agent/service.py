@@ -6,12 +6,14 @@ import contextlib
 import gc
 import json
 import logging
+import math
 import os
 import queue
 import resource
 import signal
 import sys
 import threading
+from functools import partial
 from typing import TYPE_CHECKING, Callable
 
 from .. import VERSION
@@ -27,6 +29,7 @@ from .systemd import notify
 
 if TYPE_CHECKING:
     from .api_watch import ApiWatch
+    from .event_poster import EventPoster
 
 log = logging.getLogger("cpuburst")
 
@@ -53,6 +56,11 @@ def run_agent(reconciler: Reconciler) -> int:
     return 1 if any(finding.is_failure for finding in outcome.findings) else 0
 
 
+def _work_off(waiting: queue.SimpleQueue[Work]) -> None:
+    while True:
+        waiting.get()()
+
+
 class Agent:
     def __init__(self, reconciler: Reconciler) -> None:
         observer = reconciler.observer
@@ -70,6 +78,7 @@ class Agent:
             self._stopping,
         )
         self._api: ApiWatch | None = None
+        self._events: EventPoster | None = None
         self._threads: dict[str, threading.Thread] = {}
         self._housekeeping, self._collections = Every(), Every()
         self._own_files = self._look_at_own_files()
@@ -83,7 +92,7 @@ class Agent:
         # First, as the runtime may be waiting on a connection that we have inherited.
         self._start("NRI", self.nri.run)
         self._reconciler.handle(Release(), 2)
-        self._start("passes", self._work_in_background)
+        self._start("passes", partial(_work_off, self.background))
         self._watch_api()
         self._publish_status()
         notify("READY=1")
@@ -103,14 +112,28 @@ class Agent:
             # On some nodes NRI is the only sign of a resize, and a pass learns of it from the status.
             self._publish_status()
             self.loop.request_pass()
-        wake_at = self.loop.turn()
+        wake_at = min(self.loop.turn(), self._post_events())
         if self._housekeeping.is_due(self._clock(), _HOUSEKEEPING_S):
             self._keep_house()
         return min(wake_at, self._housekeeping.next_at(_HOUSEKEEPING_S))
 
-    def _work_in_background(self) -> None:
-        while True:
-            self.background.get()()
+    def _post_events(self) -> float:
+        if not self._reconciler.observer.settings.events:
+            return math.inf
+        if self._events is None:
+            from .event_poster import EventPoster  # Most nodes need not hold it in memory.
+
+            # Not the passes' thread, which an API server must never hold up.
+            offload = partial(self.loop.offload, self._worker("Events"))
+            self._events = EventPoster(
+                self._reconciler, offload, lambda: self._api.node_name if self._api else ""
+            )
+        return self._events.tick(self._clock())
+
+    def _worker(self, name: str) -> Callable[[Work], None]:
+        waiting: queue.SimpleQueue[Work] = queue.SimpleQueue()
+        self._start(name, partial(_work_off, waiting))
+        return waiting.put
 
     def _start(self, name: str, work: Callable[[], None]) -> None:
         self._threads[name] = threading.Thread(target=work, daemon=True)
@@ -150,6 +173,7 @@ class Agent:
             gc.collect()
 
     def _publish_status(self) -> None:
+        events = self._events if self._reconciler.observer.settings.events else None
         status = {
             "pid": os.getpid(),
             "version": VERSION,
@@ -157,6 +181,7 @@ class Agent:
             "nri_detail": self.nri.detail,
             "api": self._api.state if self._api else "off",
             "api_error": self._api.error if self._api else None,
+            "events_error": events.error if events else None,
             "repairs": self.loop.drift.repairs,
             "contested": self.loop.drift.contested,
             "errors": self.loop.errors,

@@ -24,6 +24,7 @@ class Settings(NamedTuple):
     kubelet_root: str = "/var/lib/kubelet"
     cgroup_root: str = "/"
     node_name: str = ""
+    events: str = ""  # "on", or empty.
     api_server: str = ""
     api_server_name: str = ""
     api_ca_file: str = ""

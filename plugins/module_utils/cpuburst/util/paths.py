@@ -39,6 +39,7 @@ class NodePaths:
         self.last_success = self.run_dir + "/last-success"
         self.metrics = self.run_dir + "/metrics.prom"
         self.readings = self.run_dir + "/readings.json"
+        self.event_budget = self.run_dir + "/event-budget.json"
         self.live_metadata = self.run_dir + "/pod-metadata.json"
 
     def at(self, node_path: str) -> str:

@@ -1,0 +1,7 @@
+---
+scenario:
+  name: events
+  test_sequence:
+    - create
+    - converge
+    - verify
