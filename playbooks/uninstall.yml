@@ -10,6 +10,11 @@
     - name: Check the inventory
       ansible.builtin.import_tasks: tasks/check_inventory.yml
 
+    # First, as the next pull would install everything again.
+    - name: Stop the pulls
+      cpuburst.node.burst_pull_units:
+        state: absent
+
     - name: Remove the helper
       ansible.builtin.import_role:
         name: cpuburst.node.burst

@@ -153,7 +153,7 @@ class Machine:
             def fail_json(self, **values):
                 self.exit_json(failed=True, **values)
 
-            def run_command(self, command, check_rc=False):
+            def run_command(self, command, **options):
                 if command[0] != "systemctl":
                     return (helper or machine.run_helper)(command)
                 machine._count_change()

@@ -9,7 +9,7 @@ from ..policy.decide import GRANTED
 from ..policy.values import MAX_CPUS
 from ..reconcile.reconciler import Reconciler
 from ..util.text import printable
-from .causes import cause_and_change, diagnose, is_starved, source
+from .causes import cause_and_change, diagnose, source
 from .readings import Reading, read_counters
 from .render import milliseconds
 from .status import Report, report_and_pods
@@ -54,7 +54,7 @@ def look(reconciler: Reconciler, before: Reading | None) -> Look:
     now = read_counters(observer, pods)
     notices = []
     for pod in pods:
-        answer = diagnose(observer.controller, pod, report, before or Reading(now.at, {}), now)
+        answer = diagnose(observer.controller, pod, report, before or Reading(now.at), now)
         for reason, topic, gist, text, is_lasting in _about_pod(answer, report):
             message = printable(text).encode()[:_MOST_BYTES].decode(errors="ignore")
             notices.append(Notice(pod.namespace, pod.name, pod.uid, reason, topic, gist, message, is_lasting))
@@ -100,7 +100,7 @@ def _terms(row: Report, report: Report) -> Iterator[str]:
 
 
 def _starvation(row: Report) -> str:
-    texts = is_starved(row) and row["sample"] and cause_and_change(row)
+    texts = row["starved"] and row["sample"] and cause_and_change(row)
     if not texts:
         return ""
     return (

@@ -37,13 +37,23 @@ def find_kubelet(paths: NodePaths) -> Kubelet | None:
         return None
     if process.program in K3S.programs:
         return _inside_k3s(paths, process, platform_of(paths, process))
-    arguments = _microk8s_arguments(paths) if process.name in MICROK8S.programs else process.arguments
-    given = _configured(paths, arguments)
+    given = _configured(paths, _arguments(paths, process))
     return given._replace(
         cgroup_driver=given.cgroup_driver or "cgroupfs",
         cgroup_root=given.cgroup_root or "/",
         root_dir=given.root_dir or GENERIC.kubelet_root,
     )
+
+
+def node_labels(paths: NodePaths) -> dict[str, str]:
+    """Those with which kubelet registers its node. The flag may be repeated. k3s does not show them."""
+    process = find_kubelet_process(paths)
+    pairs = ",".join(_values(_arguments(paths, process), "node-labels") if process else ()).split(",")
+    return {key.strip(): value.strip() for key, _equals, value in (pair.partition("=") for pair in pairs) if key}
+
+
+def _arguments(paths: NodePaths, process: Process) -> list[str]:
+    return _microk8s_arguments(paths) if process.name in MICROK8S.programs else process.arguments
 
 
 def _inside_k3s(paths: NodePaths, process: Process, platform: Platform) -> Kubelet:
@@ -92,13 +102,15 @@ def _drop_ins(folder: str) -> Iterator[str]:
 
 
 def _flag(arguments: list[str], name: str) -> str | None:
-    value = None
+    return [None, *_values(arguments, name)][-1]
+
+
+def _values(arguments: list[str], name: str) -> Iterator[str]:
     for argument, following in zip(arguments, [*arguments[1:], ""]):
         if argument == f"--{name}":
-            value = following
+            yield following
         elif argument.startswith(f"--{name}="):
-            value = argument.partition("=")[2]
-    return value
+            yield argument.partition("=")[2]
 
 
 def _key(config: str, name: str) -> str | None:

@@ -1,0 +1,2 @@
+---
+burst_image_containerd_config: /etc/containerd/config.toml
