@@ -4,9 +4,8 @@
   vars:
     cpuburst_manage_nri: false
     burst_kubeconfig: auto
+    burst_events: true
     burst_policy:
       rules:
         - {name: shop, match: {namespaces: shop}}
       annotations: {namespaces: team}
-    # The test switches Events on once its pods run, as a node starts with an allowance of only three.
-    burst_events: "{{ lab_events | default(false) }}"

@@ -1,7 +1,3 @@
 ---
 scenario:
   name: events
-  test_sequence:
-    - create
-    - converge
-    - verify

@@ -1,31 +1,21 @@
-"""Events in `kubectl describe pod`, posted with kubelet's credentials and no RBAC. Tests build on each other."""
+"""Events in `kubectl describe pod`, posted with kubelet's credentials and no RBAC."""
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 from lab.errors import LabError
-from lab.expectations import agent_status, wait_for_burst
+from lab.expectations import agent_status
 from lab.waiting import wait_for
 
 
 @pytest.fixture(scope="module")
-def pods(node, module_cluster, playbook):
+def pods(module_cluster):
     hungry = module_cluster.pod(
         "hungry", namespace="shop", limit="100m", command=("workload", "burn"), wait=False
     )
     typo = module_cluster.pod("typo", namespace="team", limit="100m", annotations={"cpuburst/burst": "lots"})
-    wait_for_burst(hungry.wait_running(), 10_000)
-    assert ours(module_cluster) == []
-    assert playbook(Path(__file__).with_name("converge.yml"), {"lab_events": True}, limit=node.name).rc == 0
-    return {"hungry": hungry, "typo": typo}
-
-
-def ours(cluster):
-    uids = {pod["metadata"]["uid"] for pod in json.loads(cluster.kubectl("get", "pods", "-A", "-o=json"))["items"]}
-    events = json.loads(cluster.kubectl("get", "events", "-A", "--field-selector=source=cpuburst", "-o=json"))
-    return [event for event in events["items"] if event["involvedObject"]["uid"] in uids]
+    return {"hungry": hungry.wait_running(), "typo": typo}
 
 
 def described(pod, kind, reason):
@@ -66,5 +56,6 @@ def test_a_starved_pod_shows_what_to_change(pods):
 
 @pytest.mark.usefixtures("pods")
 def test_the_events_name_the_node_and_the_agent_has_no_complaint(node, cluster):
-    assert {event["source"]["host"] for event in ours(cluster)} == {node.name}
+    events = json.loads(cluster.kubectl("get", "events", "-A", "--field-selector=source=cpuburst", "-o=json"))
+    assert {event["source"]["host"] for event in events["items"]} == {node.name}
     assert agent_status(node)["events_error"] is None

@@ -1,4 +1,4 @@
-"""examples/gitops, with a repository on the node's disk. Pulls are slow, so tests build on each other."""
+"""The recipe of release 0.2.0, with a repository on the node's disk. Tests build on each other."""
 
 import json
 import shutil
@@ -29,6 +29,7 @@ def repository(node, tmp_path_factory):
     controller.install_from_tarball()
     shutil.copytree(paths.CHECKOUT / "examples" / "gitops", folder, dirs_exist_ok=True)
     shutil.copytree(controller.home / "collections", folder / "collections")
+    (folder / "inventory" / "pools.yml").unlink()
     (folder / "inventory" / "hosts.yml").write_text(json.dumps({"all": {"hosts": {node.name: {}}}}))
     run("tar", "-C", folder, "-czf", archive, ".")
     node.put("/srv/fleet/fleet.tar.gz", archive.read_bytes())

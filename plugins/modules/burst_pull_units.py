@@ -150,7 +150,11 @@ def main() -> None:
         module.fail_json(msg=str(error), changed=bool(files.changed))
 
     # systemd reads a new unit by itself.
-    if given["start"] and units.systemd_runs() and any(units.file(name) in files.changed for name in installed):
+    if (
+        given["start"]
+        and units.systemd_runs()
+        and any(units.file(name) in files.changed for name in installed)
+    ):
         if risk := reload_risk(paths):
             module.warn(f"systemd learns of the pull's changed units at its next reload or boot, as {risk}.")
         else:

@@ -29,8 +29,12 @@ class Pools(NamedTuple):
         elif self.label and self.label in (labels := node_labels(paths)):
             place, pool = f"kubelet's label {self.label}", labels[self.label]
         else:
-            looked = f"no running kubelet has {self.label} in --node-labels" if self.label else "no label is set"
-            raise BadInput("", f"the node is not listed, and has no pool: {POOL_FILE} is missing, and {looked}")
+            looked = (
+                f"no running kubelet has {self.label} in --node-labels" if self.label else "no label is set"
+            )
+            raise BadInput(
+                "", f"the node is not listed, and has no pool: {POOL_FILE} is missing, and {looked}"
+            )
         if pool not in self.groups:
             hint = suggestion(pool, list(self.groups))
             raise BadInput("", f"{place} names the unknown pool {quoted(pool)}; {hint}")
@@ -44,7 +48,9 @@ def read_pools(document: dict[object, object]) -> Pools:
     if not isinstance(label, str):
         raise BadInput("label", f"must be the name of one label, not {quoted(label)}")
     if not isinstance(pools, dict) or not pools:
-        raise BadInput("pools", "must be a map from each pool's name to its groups, such as web: [production]")
+        raise BadInput(
+            "pools", "must be a map from each pool's name to its groups, such as web: [production]"
+        )
     groups = {}
     for pool, value in pools.items():
         names = [] if value is None else value if isinstance(value, list) else [value]

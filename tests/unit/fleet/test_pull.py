@@ -7,10 +7,10 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomllib
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.errors import BadInput
 from ansible_collections.cpuburst.node.plugins.module_utils.cpuburst.util.paths import NodePaths
 from ansible_collections.cpuburst.node.plugins.modules import burst_pull_units
@@ -25,7 +25,7 @@ POOLS = {"label": "example.com/pool", "pools": {"web": "production", "web-canary
 
 @pytest.fixture
 def node(tmp_path, monkeypatch):
-    machine = Machine(tmp_path / "node", monkeypatch)
+    machine = Machine(tmp_path / "root", monkeypatch)
     monkeypatch.setattr(burst_pull_units, "NodePaths", lambda: NodePaths(str(machine.root)))
     return machine
 
@@ -182,7 +182,9 @@ def test_a_node_of_an_unknown_pool_fails_and_is_left_alone(node, pull):
 
 def test_a_listed_node_stays_as_it_is_listed(fleet, node, pull):  # noqa: F811
     node.write("etc/cpuburst/pool", "web-canary\n")
-    fleet.write({"repository/inventory/hosts.yml": json.dumps({"production": {"hosts": {platform.node(): {}}}})})
+    fleet.write(
+        {"repository/inventory/hosts.yml": json.dumps({"production": {"hosts": {platform.node(): {}}}})}
+    )
     code, _output, rules = pull()
     assert (code, rules) == (0, [["prod"]])
 
@@ -196,7 +198,7 @@ def test_validate_checks_the_policy_of_a_pool_that_has_no_listed_node(fleet):  #
         }
     )
     code, _output, report = fleet.run("validate", {}, "-i", "inventory")
-    results = {host: row["result"] for host, row in report["hosts"].items()}
+    results = {row["host"]: row["result"] for row in report["hosts"]}
     assert (code != 0, results) == (True, {"pool-web": "valid", "pool-web-canary": "invalid"})
 
 
@@ -207,7 +209,8 @@ def test_an_image_is_one_role_name_as_image_builder_includes_it(tmp_path):
     config.write_text('version = 2\nimports = ["conf.d/*.toml"]\n')
     node_python = Path(__file__).with_name("node_python.py")
     programs = {
-        tmp_path / "python": f'PYTHONPATH={os.pathsep.join(sys.path)} exec {sys.executable} {node_python} {root} "$@"',
+        tmp_path
+        / "python": f'PYTHONPATH={os.pathsep.join(sys.path)} exec {sys.executable} {node_python} {root} "$@"',
         tmp_path / "containerd": "echo containerd github.com/containerd/containerd v1.7.27 abc",
         root / "ansible-pull": "echo 'ansible-pull [core 2.18.1]'",
     }
@@ -222,7 +225,11 @@ def test_an_image_is_one_role_name_as_image_builder_includes_it(tmp_path):
         "burst_pull_command": str(root / "ansible-pull"),
     }
     include = {"include_role": {"name": "{{ role }}"}, "loop": ["cpuburst.node.burst_image"]}
-    play = {"hosts": "all", "gather_facts": False, "tasks": [include | {"loop_control": {"loop_var": "role"}}]}
+    play = {
+        "hosts": "all",
+        "gather_facts": False,
+        "tasks": [include | {"loop_control": {"loop_var": "role"}}],
+    }
     (tmp_path / "node.yml").write_text(json.dumps([play]))
     (tmp_path / "vars.yml").write_text(json.dumps(variables))
     command = ["ansible-playbook", "-i", "default,", "-c", "local", "--extra-vars", "@vars.yml", "node.yml"]
@@ -232,4 +239,6 @@ def test_an_image_is_one_role_name_as_image_builder_includes_it(tmp_path):
     assert enabled == {"cpuburst.path", "cpuburst.timer", "cpuburst-agent.service", TIMER}
     assert json.loads((root / "etc/cpuburst/policy.json").read_text())["rules"] == POLICY["rules"]
     assert tomllib.loads(config.read_text())["plugins"]["io.containerd.nri.v1.nri"] == {"disable": False}
-    assert "REPOSITORY=https://git.example.com/fleet.git\n" in (root / "etc/default/cpuburst-pull").read_text()
+    assert (
+        "REPOSITORY=https://git.example.com/fleet.git\n" in (root / "etc/default/cpuburst-pull").read_text()
+    )

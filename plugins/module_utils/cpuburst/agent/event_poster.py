@@ -17,8 +17,8 @@ from typing import Any, Callable
 from ..node.api_server import Refusal, request
 from ..node.settings import Settings
 from ..reconcile.reconciler import Reconciler
-from ..report.readings import Reading
 from ..report.pod_events import IGNORED, THROTTLED, Look, Notice, look
+from ..report.readings import Reading
 from ..util.files import read_bytes, write_atomically
 from ..util.paths import NodePaths
 from ..util.typed_json import DAMAGE, encode, reader

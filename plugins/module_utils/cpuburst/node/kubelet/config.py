@@ -49,7 +49,9 @@ def node_labels(paths: NodePaths) -> dict[str, str]:
     """Those with which kubelet registers its node. The flag may be repeated. k3s does not show them."""
     process = find_kubelet_process(paths)
     pairs = ",".join(_values(_arguments(paths, process), "node-labels") if process else ()).split(",")
-    return {key.strip(): value.strip() for key, _equals, value in (pair.partition("=") for pair in pairs) if key}
+    return {
+        key.strip(): value.strip() for key, _equals, value in (pair.partition("=") for pair in pairs) if key
+    }
 
 
 def _arguments(paths: NodePaths, process: Process) -> list[str]:
