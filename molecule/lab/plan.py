@@ -34,7 +34,7 @@ STAGES = {
         Boot(("trixie",), ("jvm",)),
     ),
     "fleet": (
-        Boot(("trixie",), ("monitoring",)),
+        Boot(("trixie",), ("events", "monitoring")),
         Boot(("trixie", "bookworm"), ("fleet",)),
         Boot(("bullseye", "trixie"), ("unsupported",)),
     ),
@@ -43,6 +43,7 @@ STAGES = {
         Boot(("bookworm-grub",), ("cgroup_v2",)),
     ),
     "upgrade": (Boot(("trixie",), ("upgrade",)),),
+    "autoscaled": (Boot(("cloud",), ("autoscaled",)),),
     "kubelets": (
         Boot(("trixie",), ("kubelets",), kubernetes="1.33.4"),
         Boot(("trixie",), ("kubelets",), kubernetes="1.29.4"),

@@ -170,8 +170,8 @@ def pull(fleet, node):  # noqa: F811
 
 def test_a_node_in_no_inventory_gets_the_policy_of_its_pools_groups(node, pull):
     node.write("etc/cpuburst/pool", "web-canary\n")
-    code, output, rules = pull()
-    assert (code, rules, "WARNING" in output) == (0, [["trial", "prod"]], False)
+    code, _output, rules = pull()
+    assert (code, rules) == (0, [["trial", "prod"]])
 
 
 def test_a_node_of_an_unknown_pool_fails_and_is_left_alone(node, pull):

@@ -72,7 +72,8 @@ class Agent:
         self.nri = NriLink(
             self._paths,
             observer.settings,
-            lambda: reconciler.observer.runtime(),
+            # The observer is replaced when the settings change.
+            lambda: reconciler.observer.runtime(),  # pylint: disable=unnecessary-lambda
             self.loop.on_nri,
             self.loop.request_pass,
             self._stopping,
