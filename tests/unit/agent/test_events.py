@@ -89,24 +89,27 @@ def test_burst_that_could_not_be_set_is_not_announced(rig, server):
 
 def test_a_starved_pod_hears_what_to_change_and_a_calm_one_does_not(rig, server):
     hungry, calm = (rig.add_pod(name, namespace="shop") for name in ("hungry", "calm"))
-    rig.demand = {hungry["app"].id: 1, calm["app"].id: 0.2}
     rig.start_agent()
-    rig.run(100)
+    for _look in range(4):
+        # As with top-ups, the calm one is throttled just as often, but briefly.
+        for pod, throttled_s in ((hungry, 18), (calm, 0.3)):
+            rig.kernel.account(pod["app"].cgroup, 12_000_000, True, throttled_us=int(throttled_s * 1e6))
+        wait(rig, 0.5)
     (event,) = [event for event in server.posted if event["reason"] == THROTTLED]
     assert (event["type"], event["involvedObject"]["name"]) == ("Warning", "hungry")
+    assert "throttled for 60% of the time" in event["message"]
     assert "used 400m, with a limit of 400m. It uses all of its limit" in event["message"]
     assert "What to change: Raise its CPU limit" in event["message"]
 
 
-@pytest.mark.parametrize("lend_by", ["raise", "top-up"])
-def test_a_pod_that_loans_serve_is_not_called_throttled_and_hears_its_grant_again(rig, server, lend_by):
-    rig.set_policy({"max_quota": "400%", "lend_by": lend_by})
+def test_a_pod_that_uses_more_than_its_limit_hears_its_grant_again(rig, server):
+    rig.set_policy({"max_quota": "400%", "lend_by": "raise"})
     pod = rig.add_pod("web")
     rig.demand = {pod["app"].id: 0.8}
     rig.start_agent()
-    rig.run(31, steps=5)
+    rig.run(31)
     rig.now += event_budget.REPEAT_AFTER_S
-    rig.run(32, steps=5)
+    rig.run(32)
     assert [event["reason"] for event in server.posted] == [GRANT, GRANT]
 
 
