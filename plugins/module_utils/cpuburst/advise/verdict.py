@@ -10,6 +10,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..lending.model import SAVINGS_S
+from ..node.host.container_processes import SIZING_THEMSELVES
 from ..policy.schema import LendingPolicy
 from ..policy.values import MAX_QUOTA_PERCENT
 from .trace import Demand, Trace, rebuild, throttled_periods
@@ -35,11 +37,10 @@ _DENSE = 0.5
 _STARTUP_STEP_S, _MOST_STARTUP_PERCENT = 30, 1000
 # The CPUs that a start wanted are an estimate, which should not tip it over a step.
 _NEARLY = 0.95
-# These compile their code as they start, and `lend_by: auto` tops them up.
+# These compile their code as they start.
 _SLOW_STARTERS = ("jvm", "dotnet", "nodejs")
 
 LEAST_SECONDS = 4
-_SAVINGS_S = 10
 _RARE_PERIODS, _RARE_SHARE = 2, 0.005
 _IDLE_LOAD, _FULL_LOAD = 0.02, 0.9
 _LONGEST_SPIKE_S = 30
@@ -267,7 +268,7 @@ def _judge_running(trace: Trace, setting: Setting) -> Advice:
     is_enough = percent <= lending.max_quota_percent
     # Even with enough it runs dry between two top-ups, which the kernel counts as throttling.
     tops_up = lending.lend_by == "top-up" or (
-        lending.lend_by == "auto" and setting.language in _SLOW_STARTERS
+        lending.lend_by == "auto" and setting.language in SIZING_THEMSELVES
     )
     if is_enough and tops_up and loans.borrowed_s and not advice.refused:
         return advice
@@ -318,7 +319,7 @@ def _max_quota_percent(demand: Demand, setting: Setting, tolerated: float) -> fl
 
 def savings_us(quota_us: float, period_us: int) -> float:
     """What a container can save of its limit, and borrow back as a spike."""
-    return quota_us * _SAVINGS_S * 1e6 / period_us
+    return quota_us * SAVINGS_S * 1e6 / period_us
 
 
 def threads_wanted(trace: Trace, setting: Setting) -> int:
