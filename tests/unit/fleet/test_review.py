@@ -361,6 +361,8 @@ def test_a_name_stays_text_in_markdown(review):
         ({"burst_kubeconfig": True}, "burst_kubeconfig: must be auto, off or a path on the node"),
         ({"burst_kubeconfig": "auto", "burst_agent_enabled": "no"}, "burst_kubeconfig: only the agent can"),
         ({"burst_kubeconfig": False, "burst_agent_enabled": "no"}, ""),
+        ({"burst_events": True}, "burst_events: needs burst_kubeconfig"),
+        ({"burst_events": "yes", "burst_kubeconfig": "auto"}, ""),
         ({"burst_metrics_dir": False, "burst_kubelet_root": None}, ""),
         ({"burst_policy_a": 1}, ""),
     ],
