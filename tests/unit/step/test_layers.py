@@ -78,6 +78,7 @@ def test_the_two_steps_have_no_io_clock_thread_or_lock(name):
             "dataclasses",
             "enum",
             "functools",
+            "itertools",
             "json",
             "math",
             "re",
