@@ -3,19 +3,26 @@
 import fnmatch
 import itertools
 import json
+import re
 
 import pytest
 import yaml
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.joining import join
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.notes import Source
 from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.team_files import read_team_file
-from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.teams import common_name
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.teams import (
+    Team,
+    common_name,
+    open_to_teams,
+)
 from cpuburst.policy.decide import decide
 from cpuburst.policy.diagnostics import MOST_DIAGNOSTICS
-from cpuburst.policy.parse import load_policy
+from cpuburst.policy.matching import Globs
+from cpuburst.policy.parse import load_policy, parse_policy
 from cpuburst.policy.pods import Container, Pod
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from lab.paths import CHECKOUT
 
 GRANTS = {
     "payments": {"namespaces": ["pay", "pay-*"], "max_quota": "300%", "max_startup_quota": "400%"},
@@ -373,3 +380,19 @@ def test_two_globs_overlap_exactly_if_some_name_matches_both(first, second):
     found = common_name(first, second)
     candidates = NAMES if found is None else [found]
     assert fnmatch.filter(fnmatch.filter(candidates, first), second) == ([] if found is None else [found])
+
+
+def test_no_policy_in_the_manual_lends_by_label_alone():
+    pages = [CHECKOUT / "README.md", *CHECKOUT.glob("docs/**/*.md"), *CHECKOUT.glob("roles/*/README.md")]
+    texts = [block for page in pages for block in re.findall(r"(?s)```yaml\n(.*?)```", page.read_text())]
+    texts += [file.read_text() for file in CHECKOUT.glob("examples/**/group_vars/**/*.yml")]
+    written = [
+        rule
+        for text in texts
+        if re.search(r"(?m)^burst_(policy|extra_rules):", text) and (variables := yaml.safe_load(text))
+        for rule in variables.get("burst_policy", {}).get("rules", [])
+        + variables.get("burst_extra_rules", [])
+    ]
+    rules = [parse_policy({"rules": [rule]}).rules[0] for rule in written if rule != INCLUDE]
+    assert any(rule.terms.lends for rule in rules)
+    assert [rule.name for rule in rules if open_to_teams(rule, {"any": Team(Globs(["any"]))})] == []
