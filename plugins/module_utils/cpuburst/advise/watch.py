@@ -102,7 +102,7 @@ class PodWatch:
     def unasked(self) -> list[tuple[str, _Watched]]:
         return [
             (key, each)
-            for key, (_pod, _, each) in self._containers.items()
+            for key, (_pod, _container, each) in self._containers.items()
             if each.limit_us and not each.was_asked
         ]
 
