@@ -17,6 +17,8 @@ Statistic = Callable[[list[float]], float]
 Row = dict[str, Any]
 
 RESAMPLES = 1000
+# The best first.
+VERDICTS = ("met", "too close to call", "too few rounds", "missed")
 
 
 class Estimate(TypedDict):

@@ -68,16 +68,15 @@ class _Arm:
         }
         return made
 
-    def other_rows(self, base: _Arm) -> list[Row]:
-        rows = []
+    def spikes_row(self, base: _Arm) -> Row:
+        return row("The spiky service", self.name, "p99", "ms", self.spikes, base.spikes)
+
+    def runaway_rows(self, base: _Arm) -> list[Row]:
+        ours, theirs = ([[cpus] for cpus in arm.runaway_cpus] for arm in (self, base))
+        rows = [row("The runaway", self.name, "mean", "CPUs", ours, None if self is base else theirs)]
         if self.onset:
             case = f"The neighbour, in the runaway's first {ONSET_S} s"
             rows.append(row(case, self.name, "p99", "ms", self.onset, base.neighbour))
-        if self.has_spikes:
-            rows.append(row("The spiky service", self.name, "p99", "ms", self.spikes, base.spikes))
-        if self.has_runaway:
-            ours, theirs = ([[cpus] for cpus in arm.runaway_cpus] for arm in (self, base))
-            rows.append(row("The runaway", self.name, "mean", "CPUs", ours, None if self is base else theirs))
         return rows
 
 
@@ -119,9 +118,10 @@ def _measure(
             for arm in arms[first:] + arms[:first]:
                 time.sleep(0.2)
                 arm.take_turn(seconds, seed=number)
-    rows = [
-        arm.neighbour_row(arms[0]) | ({"aim": [0, aim]} if aim and arm.name == "us" else {}) for arm in arms
+    base = arms[0]
+    unlimited = next((arm for arm in arms if arm.name == "no_limit"), base)
+    return [
+        *(arm.spikes_row(unlimited) for arm in arms if arm.has_spikes),
+        *(arm.neighbour_row(base) | ({"aim": [0, aim]} if aim and arm.name == "us" else {}) for arm in arms),
+        *(each for arm in arms if arm.has_runaway for each in arm.runaway_rows(base)),
     ]
-    return rows + sorted(
-        (each for arm in arms for each in arm.other_rows(arms[0])), key=lambda each: each["case"]
-    )

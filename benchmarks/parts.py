@@ -16,10 +16,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks import cost, load, neighbours, node, shares, spikes, starts
+from benchmarks import advice, cost, load, neighbours, node, shares, spikes, starts
 from benchmarks.cgroups import CPUS, Cgroup
 from benchmarks.estimates import Row
 from benchmarks.plan import Plan
+from plugins.module_utils.cpuburst.policy.schema import DEFAULT_SUSTAINED_CEILING_PERCENT
 
 # Of the machine, for all that is not the benchmark.
 MOST_OTHER_PERCENT = 8
@@ -44,10 +45,14 @@ PARTS = {
     "borrower": Part("A neighbour during a borrower's spikes", neighbours.borrower),
     "start_quiet": Part("A JVM's start on a quiet node", partial(starts.jvm, busy=0)),
     "start_half": Part("A JVM's start on a half-busy node", partial(starts.jvm, busy=0.5)),
-    "shares": Part("Fair shares", partial(shares.shares, aim_percent=93)),
-    "ceiling": Part(
-        "Fair shares up to a ceiling of 90%", partial(shares.shares, aim_percent=93, node_threshold="90%")
+    "shares": Part(
+        "Runaways share a node", partial(shares.shares, ceiling_percent=DEFAULT_SUSTAINED_CEILING_PERCENT)
     ),
+    "ceiling": Part(
+        "Runaways share a node with a sustained ceiling of 90%",
+        partial(shares.shares, ceiling_percent=90, sustained_ceiling="90%"),
+    ),
+    "advice": Part("At the limit and rule that advise gives", advice.check),
     "cost_burst": Part("220 containers with burst", partial(cost.agent, arm="burst", aim_percent=0.3)),
     "cost_lending": Part("220 containers that may borrow", partial(cost.agent, arm="us", aim_percent=2)),
     "cost_apply": Part("One pass over 110 pods", cost.apply),

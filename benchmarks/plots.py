@@ -3,62 +3,71 @@
 # ruff: noqa: RUF001
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from benchmarks.estimates import Row
 from benchmarks.plan import ARMS, lends
 from benchmarks.report import number, unit_of
 
+Panels = dict[str, dict[str, Row]]
+
+_MEASURES = {"ms": "p99 latency", "s": "time", "CPUs": "CPU used"}
 _AGAINST = {"no_limit": "without limits", "limit": "with limits"}
 
 
-def panels(part: dict[str, Any]) -> dict[str, dict[str, Row]]:
+def panels(part: dict[str, Any]) -> Panels:
     """By case and arm, where we can be compared with limits or with none."""
-    cases: dict[str, dict[str, Row]] = {}
+    cases: Panels = {}
     for row in part["rows"]:
         cases.setdefault(row["case"], {})[row["arm"]] = row
     return {case: rows for case, rows in cases.items() if "us" in rows and rows.keys() & _AGAINST}
 
 
-def result(case: str, rows: dict[str, Row]) -> str:
-    def figure(arm: str) -> str:
-        return number(rows[arm]["figure"]["value"]) + unit_of(rows[arm])
-
-    others = " and ".join(f"{figure(arm)} {words}" for arm, words in _AGAINST.items() if arm in rows)
-    return f"{case}: {rows['us']['statistic']} of {figure('us')} with cpuburst, against {others}"
+def result(cases: Panels) -> str:
+    """Cases that differ only in runtime or load are told as one range."""
+    ratios: dict[tuple[str, str, str], list[float]] = {}
+    for case, rows in cases.items():
+        ours, base = rows["us"], next(arm for arm, row in rows.items() if "ratio" not in row)
+        if ours["unit"] != "CPUs":
+            owner = f"{case.lower()}'s" if case.startswith("The ") else "the"
+            ratios.setdefault((owner, _MEASURES[ours["unit"]], base), []).append(ours["ratio"]["value"])
+    clauses = []
+    for (owner, measure, base), values in ratios.items():
+        span = " to ".join(dict.fromkeys(map(number, (min(values), max(values)))))
+        clauses.append(f"{owner} {measure} is {span}× what it is {_AGAINST[base]}")
+    return f"With cpuburst, {', and '.join(clauses)}"
 
 
 def draw(part: dict[str, Any], file: Path) -> str:
     """Returns the title."""
     cases = panels(part)
-    heights = [len(rows) + 1 for rows in cases.values()]
-    figure = Figure(figsize=(9, 0.7 + 0.32 * sum(heights) + 0.3 * len(heights)), layout="constrained")
+    heights = [len(rows) for rows in cases.values()]
+    figure = Figure(figsize=(8, 0.8 + 0.3 * sum(heights) + 0.45 * len(heights)), layout="constrained")
     grid = figure.subplots(len(cases), squeeze=False, height_ratios=heights)
     for (axes,), (case, rows) in zip(grid, cases.items()):
-        values = [row["figure"]["value"] for row in rows.values()]
-        for place, (arm, row) in enumerate(rows.items()):
-            axes.barh(ARMS[arm], values[place], color="#1f77b4" if lends(arm) else "#aaaaaa")
-            axes.hlines(place, row["figure"]["low"], row["figure"]["high"], color="black")
-            label = f" {number(values[place])}{unit_of(row)}"
-            axes.text(max(row["figure"]["high"], values[place]), place, label, va="center")
-        axes.set_title(result(case, rows), loc="left", fontsize=9.5)
-        axes.invert_yaxis()
-        axes.margins(x=0.15)
-        axes.spines[["top", "right"]].set_visible(False)
-    title = f"{part['title']}: {_summary(cases)}"
-    figure.suptitle(title, fontweight="bold", fontsize=11, wrap=True)
+        _draw_bars(axes, rows)
+        axes.set_title(f"{case}: {_MEASURES[rows['us']['unit']]}", loc="left", fontsize=10)
+    title = result(cases)
+    figure.suptitle(textwrap.fill(title, 80), fontweight="bold", fontsize=11.5)
+    figure.supxlabel(f"{part['title']}. Lines are 95% intervals.", fontsize=9, color="#555555")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "cpuburst"}):
         figure.savefig(file, metadata={"Date": None})
     return title
 
 
-def _summary(cases: dict[str, dict[str, Row]]) -> str:
-    """The first arm of a case is the one that the others are measured against."""
-    ratios = [f"{number(rows['us']['ratio']['value'])}× ({case})" for case, rows in cases.items()]
-    base = next(iter(next(iter(cases.values()))))
-    listed = ", ".join(ratios).replace("(The ", "(the ")
-    return f"cpuburst gives {listed} of the figure {_AGAINST[base]}"
+def _draw_bars(axes: Axes, rows: dict[str, Row]) -> None:
+    for place, (arm, row) in enumerate(rows.items()):
+        value, low, high = (row["figure"][key] for key in ("value", "low", "high"))
+        axes.barh(ARMS[arm], value, color="#1f77b4" if lends(arm) else "#aaaaaa")
+        axes.hlines(place, low, high, color="black", linewidth=1)
+        axes.text(max(high, value), place, f"  {number(value)}{unit_of(row)}", va="center")
+    axes.invert_yaxis()
+    axes.margins(x=0.17)
+    axes.set_xticks([])
+    axes.spines[["top", "right", "bottom"]].set_visible(False)

@@ -6,10 +6,15 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from benchmarks.estimates import Estimate, Row, verdict
+from benchmarks.estimates import VERDICTS, Estimate, Row, judged_figure, verdict
 from benchmarks.plan import ARMS
 
 Results = dict[str, dict[str, Any]]
+
+_PREFACE = (
+    "`make bench` generates this page from `results.json`. [Performance](../performance.md) has a summary, "
+    "and [The benchmark](../development/benchmark.md) explains the method."
+)
 
 
 def number(value: float) -> str:
@@ -34,16 +39,11 @@ def terminal(name: str, part: dict[str, Any]) -> str:
 
 def markdown(results: Results, plots: dict[str, str]) -> str:
     """`plots` has the title of each part that has one."""
-    lines = ["# Results", "", "`make bench` generates this page from [results.json](results.json)."]
-    lines += ["[Performance](../performance.md) explains the method.", "", *aims(results)]
+    lines = ["# Results", "", _PREFACE]
     for name, part in results.items():
-        lines += [
-            "",
-            f"## {part['title']}",
-            "",
-            f"The part `{name}` took {part['seconds']} s. {setting(part)}",
-            "",
-        ]
+        other = part["other_work_percent"]
+        run = f"The part `{name}` took {part['seconds']} s, with other work at {other}%."
+        lines += ["", f"## {part['title']}", "", f"{run} {setting(part)}", ""]
         lines += [f"![{plots[name]}]({name}.svg)", ""] if name in plots else []
         rows = [[row["case"], ARMS[row["arm"]], *_cells(row)] for row in part["rows"]]
         lines += _table(["Measured", "Arm", "Figure", "Ratio", "Aim", "Notes"], rows)
@@ -51,13 +51,21 @@ def markdown(results: Results, plots: dict[str, str]) -> str:
 
 
 def aims(results: Results) -> list[str]:
-    rows = [
-        [part["title"], row["case"], ARMS[row["arm"]], _cells(row)[1] or _cells(row)[0], _aim(row)]
-        for part in results.values()
-        for row in part["rows"]
-        if "aim" in row
-    ]
-    return _table(["Experiment", "Measured", "Arm", "Result", "Aim"], rows)
+    """A line for each aim. Of the runtimes and arms that share one, it shows the worst."""
+    lines = []
+    for part in results.values():
+        by_aim: dict[str, list[Row]] = {}
+        for row in part["rows"]:
+            if "aim" in row:
+                by_aim.setdefault(str(row["aim"]), []).append(row)
+        for rows in by_aim.values():
+            worst = max(rows, key=lambda row: (VERDICTS.index(verdict(row)), judged_figure(row)["value"]))
+            best = min(judged_figure(row)["value"] for row in rows)
+            result = interval(judged_figure(worst), "×" if "ratio" in worst else unit_of(worst))
+            measured = worst["case"] + (", first spike" if worst["arm"] == "us_first" else "")
+            result += f"; at best {number(best)}×" if len(rows) > 1 else ""
+            lines.append([part["title"], measured, result, _aim(worst)])
+    return _table(["Experiment", "Measured", "cpuburst", "Aim"], lines)
 
 
 def setting(part: dict[str, Any]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ ONE_PROCESSOR = ["env", "JAVA_TOOL_OPTIONS=-XX:ActiveProcessorCount=1"]
 class Service:
     container: Container
     port: int
+    process: subprocess.Popen[bytes]
 
 
 def add_container(node: Node, arm: str, request_m: int = LIMIT_M, limit_m: int = LIMIT_M) -> Container:
@@ -32,11 +34,11 @@ def serve(node: Node, container: Container, runtime: str = "go") -> Service:
     if runtime == "jvm":
         # Under its limit, each JVM would take ten seconds to start.
         container.set_quotas(None)
-    node.start(container.cgroup, *ONE_PROCESSOR, *node.plan.services[runtime], str(port))
+    process = node.start(container.cgroup, *ONE_PROCESSOR, *node.plan.services[runtime], str(port))
     traffic.first_answer(port)
     traffic.replay(traffic.spike(port, 200, 1, 0.3) if runtime == "jvm" else traffic.spike(port, 5, 1, 0.01))
     container.set_quotas(container.quota_us)
-    return Service(container, port)
+    return Service(container, port, process)
 
 
 @contextlib.contextmanager

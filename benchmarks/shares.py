@@ -14,8 +14,8 @@ LIMITS_M = {"one": [100], "ten": [20] * 10}
 SETTLE_S, WINDOW_S = 8, 2
 
 
-def shares(node: Node, aim_percent: int, **keys: Any) -> list[Row]:
-    """`keys` are the policy's, and `aim_percent` is the most that the node may be busy."""
+def shares(node: Node, ceiling_percent: float, **keys: Any) -> list[Row]:
+    """`keys` are the policy's, and `ceiling_percent` is what they let loans fill the node to."""
     pods = {name: [node.add_pod(name, each, each)[0] for each in limits] for name, limits in LIMITS_M.items()}
     node.start_agent({name: {"max_quota": "10000%"} for name in pods}, **keys)
     for container in (container for containers in pods.values() for container in containers):
@@ -35,5 +35,6 @@ def shares(node: Node, aim_percent: int, **keys: Any) -> list[Row]:
         row("Borrowed by one pod", "us", "mean", "CPUs", borrowed["one"]),
         row("Borrowed by ten pods", "us", "mean", "CPUs", borrowed["ten"], borrowed["one"])
         | {"aim": [0.9, 1.1]},
-        row("The node's use", "us", "mean", "% busy", percents) | {"aim": [0, aim_percent]},
+        row("The node's use", "us", "mean", "% busy", percents)
+        | {"aim": [ceiling_percent - 5, ceiling_percent + 3]},
     ]

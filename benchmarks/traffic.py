@@ -1,4 +1,4 @@
-"""Services in pods, and an open-loop client: a slow answer delays no request."""
+"""An open-loop client: a slow answer delays no request."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 _PATIENCE_S = 120
+# select takes no descriptor above 1023.
+_MOST_WAITING = 800
 # The network is the sandbox's own, so every port is free.
 PORTS = itertools.count(8000)
 
@@ -49,6 +51,8 @@ def replay(requests: Iterable[Request]) -> dict[Request, float]:
         if not due and not answered:
             raise SystemExit(f"A service gave no answer for {_PATIENCE_S} s")
         while due and due[0].at_s <= now:
+            if len(waiting) >= _MOST_WAITING:
+                raise SystemExit(f"The services are overloaded: {len(waiting)} requests wait for an answer")
             request = due.popleft()
             waiting[_send(request.port, request.work_ms)] = request
     return latencies

@@ -22,7 +22,8 @@ def results(tmp_path, monkeypatch):
         row("The neighbour", "us", "p99", "ms", [[12]] * 3, base) | {"aim": [0, 1.15]},
     ]
     setting = dict.fromkeys(("helper", "cpus", "cpu", "kernel", "cgroups", "python"), "x")
-    return {"headline": {"title": "Three pods", "seconds": 1, "setting": setting, "unfit": [], "rows": rows}}
+    run = {"seconds": 1, "other_work_percent": 1, "setting": setting, "unfit": []}
+    return {"headline": {"title": "Three pods", "rows": rows, **run}}
 
 
 def publish(folder, results):
@@ -36,7 +37,18 @@ def test_the_manual_and_the_plot_state_what_was_measured_even_a_miss(tmp_path, r
     assert "| 1.20× (1.20–1.20) | ≤ 1.15×: missed |" in page
     assert page.startswith("Before\n") and page.endswith("After\n") and "Old" not in page
     plot = (tmp_path / "benchmarks/headline.svg").read_text()
-    assert "p99 of 12.0 ms with cpuburst, against 25 ms without limits and 10.0 ms with limits" in plot
+    assert "the neighbour's p99 latency is 1.20× what it is with limits" in plot
+
+
+def test_the_summary_shows_the_worst_of_the_rows_that_share_an_aim(tmp_path, results):
+    results["headline"]["rows"] = [
+        row(runtime, arm, "p99", "ms", [[ms]] * 3, [[10]] * 3) | {"aim": [0, 1.1]}
+        for runtime, arm, ms in (("Go", "us", 10), ("JVM", "us_first", 30), ("JVM", "us", 20))
+    ]
+    publish(tmp_path, results)
+    page = (tmp_path / "performance.md").read_text()
+    assert "| JVM, first spike | 3.0× (3.0–3.0); at best 1.00× | ≤ 1.1×: missed |" in page
+    assert "met" not in page
 
 
 def test_unfit_or_missing_parts_are_not_published(tmp_path, results):
