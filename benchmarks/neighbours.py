@@ -114,9 +114,10 @@ def _measure(
         [each for arm in arms if arm.name == "koordinator" for each in arm.borrowers]
     ):
         for number in range(node.plan.rounds or rounds):
-            first = number % len(arms)
-            for arm in arms[first:] + arms[:first]:
-                time.sleep(0.2)
+            # Always in this order, so that a runaway's savings are full again at its turn.
+            for arm in arms:
+                # The last arm's runaway would still count as the node's load.
+                time.sleep(1 if arm.has_runaway and lends(arm.name) else 0.2)
                 arm.take_turn(seconds, seed=number)
     base = arms[0]
     unlimited = next((arm for arm in arms if arm.name == "no_limit"), base)
