@@ -115,6 +115,8 @@ def test_a_refusal_that_has_passed_is_still_blamed(rig):
     rig.set_policy({"max_quota": "300%"}, namespace_caps=[{"namespaces": "*", "cpus": 0.2}])
     rig.start_agent(nri=True)
     app = rig.add_pod("web")["app"]
+    # A new agent lends nothing before it has seen how busy the node is.
+    rig.run(2)
 
     def one_spike(_seconds):
         rig.demand[app.id] = 3
@@ -124,6 +126,18 @@ def test_a_refusal_that_has_passed_is_still_blamed(rig):
 
     assert ask(rig, one_spike)[0] == ["cap"]
     assert rig.row(app)["lending"]["refused"] is None
+
+
+def test_a_runaway_on_a_half_busy_node_hears_of_sustained_ceiling(rig):
+    rig.set_policy({"max_quota": "300%"})
+    rig.start_agent(nri=True)
+    rig.other_load = rig.cpus * 0.6
+    rig.demand[rig.add_pod("web")["app"].id] = 3
+    rig.run(12, 5)
+    causes, text = ask(rig, lambda seconds: rig.run(seconds, 5))
+    assert causes == ["node_busy"]
+    assert "too long to count as a spike" in text
+    assert "raise the policy's sustained_ceiling" in text
 
 
 def test_nobody_is_told_to_raise_an_unlimited_loan(rig):

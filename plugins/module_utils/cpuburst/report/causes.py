@@ -16,9 +16,9 @@ from .status import Report
 # The share of a quota from which a container counts as using all of it.
 _FULL = 0.9
 # A starved container is throttled for this share of the time in which it wants to run.
-# Periods would not do: a container that top-ups keep going is throttled in many of them, but briefly.
+# Periods would not do, as one counts the same however briefly it was throttled.
 _STARVED_SHARE = 0.25
-# Throttling or waiting that takes less of a sample than this is not worth anyone's attention.
+# Whatever takes a smaller share of the time than this is not worth anyone's attention.
 _NOTICEABLE = 0.05
 
 _RAISE_LIMIT = "Raise its CPU limit"
@@ -235,9 +235,9 @@ def _pod_cause(
 
 
 def _refusal(row: Report, throttling: _Throttling, seconds_by_reason: Counter[str]) -> str | None:
-    """Between two spikes nothing is refused, so a reason that explains much of the sample comes first."""
+    """Between two spikes nothing is refused, so the refusals of the whole sample come first."""
     for reason, seconds in seconds_by_reason.most_common(1):
-        if seconds >= throttling.periods * (row["period_us"] or 0) / 1e6 / 2:
+        if seconds >= _NOTICEABLE * throttling.periods * (row["period_us"] or 0) / 1e6:
             return reason
     refused: str | None = row["lending"] and row["lending"]["refused"]
     return refused
@@ -256,11 +256,9 @@ def _own_cause(row: Report, report: Report, refusal: str | None) -> str:
             return "lending_disabled"
         if not report["agent"]["running"]:
             return "agent_not_running"
-        if refusal:
-            return refusal
-        if is_unlimited_loan(row):
-            return "loan_comes_late"
-        return "loan_used_up" if _load(row, highest_us) >= _FULL else "spikes_outrun_loan"
+        if _load(row, highest_us) >= _FULL:
+            return "loan_used_up"
+        return refusal or ("loan_comes_late" if is_unlimited_loan(row) else "spikes_outrun_loan")
     if _load(row, row["limit_us"]) >= _FULL:
         return "limit_too_low"
     if not is_granted:
@@ -279,7 +277,7 @@ def is_starting(row: Report) -> bool:
 
 
 def has_spent_savings(row: Report) -> bool:
-    return bool(row["lending"] and row["lending"].get("sustained")) and not is_starting(row)
+    return bool(row["lending"] and row["lending"]["sustained"])
 
 
 def quota_key(row: Report) -> str:

@@ -43,6 +43,7 @@ def advance(observer: Observer, pods: Sequence[Pod], now: Reading) -> History:
 
 
 def _load(path: str) -> History:
+    # pylint: disable=abstract-class-instantiated
     def counters(values: list[Any]) -> Counters:
         return Counters(*(None if value is None else reader(int)(value) for value in values))
 
