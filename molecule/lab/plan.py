@@ -23,7 +23,8 @@ STAGES = {
     ),
     "nri": (Boot(("trixie",), ("nri", "soak")),),
     "containerd": (Boot(("trixie",), ("containerd",)),),
-    "containerd-2": (Boot(("forky",), ("containerd", "nri", "registration")),),
+    "containerd-2": (Boot(("forky",), ("containerd", "nri")),),
+    "registration": (Boot(("forky",), ("registration",)),),
     "scaling": (
         Boot(("trixie",), ("scaling",)),
         Boot(("bookworm",), ("scaling",)),
@@ -42,7 +43,7 @@ STAGES = {
         Boot(("trixie-pull",), ("install",)),
         Boot(("bookworm-grub",), ("cgroup_v2",)),
     ),
-    "upgrade": (Boot(("trixie",), ("upgrade",)),),
+    "upgrade": (Boot(("forky",), ("upgrade",)),),
     "autoscaled": (Boot(("cloud",), ("autoscaled",)),),
     "kubelets": (
         Boot(("trixie",), ("kubelets",), kubernetes="1.33.4"),

@@ -212,7 +212,7 @@ def test_uninstall_leaves_nothing_in_the_runtimes_folders(node, cluster, playboo
     # A stub that is still waiting for the agent must go too.
     node.sh(f"systemctl stop {AGENT} && systemctl restart containerd")
     wait_for(lambda: node.sh("ls /run/cpuburst/nri-stubs"), what="the stub to wait")
-    assert playbook("cpuburst.node.uninstall", limit=node.name).rc == 0
+    assert playbook("cpuburst.node.uninstall", {"cpuburst_hosts": node.name}).rc == 0
     assert node.sh("ls -d /opt/nri /etc/nri /run/cpuburst 2>/dev/null; true") == ""
     running = "grep -l '90-[c]puburst' /proc/[0-9]*/cmdline 2>/dev/null; true"
     wait_for(lambda: node.sh(running) == "", what="the stub to end")
