@@ -134,7 +134,7 @@ def _run(arguments: argparse.Namespace) -> int:
         )
         os.execv(command[0], command)
     elif arguments.command == "scenario":
-        return _report(runner.run_scenarios(arguments.scenarios, kept.target))
+        return _report(runner.run_scenarios(arguments.scenarios, kept.running_target()))
     elif arguments.command == "unit":
         return 0 if helper_tests_pass() else 1
     elif arguments.command == "test":

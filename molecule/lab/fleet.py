@@ -8,7 +8,7 @@ import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lab import binaries, paths
@@ -34,6 +34,14 @@ class Fleet:
     def target(self) -> Target:
         return Target(self.folder / "inventory.yml", self.folder / "kubeconfig", self.kubernetes)
 
+    def running_target(self) -> Target:
+        """With the version of Kubernetes that an earlier command has started."""
+        return replace(self.target, kubernetes=self._control_plane.running_version() or self.kubernetes)
+
+    @property
+    def _control_plane(self) -> ControlPlane:
+        return ControlPlane(self.folder / "control-plane", self.target.kubeconfig, self.kubernetes)
+
     def machine(self, name: str) -> Machine:
         return Machine(GUESTS[name], self.folder / name)
 
@@ -43,7 +51,7 @@ class Fleet:
     def up(self, guests: Sequence[Guest]) -> None:
         """Boot the guests that are not running yet, one at a time."""
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        control_plane = ControlPlane(self.folder / "control-plane", self.target.kubeconfig, self.kubernetes)
+        control_plane = self._control_plane
         together = {guest.name: guest for guest in (*guests, *(each.guest for each in self.running()))}
         own_clusters = [name for name, guest in together.items() if guest.platform]
         if not own_clusters:
