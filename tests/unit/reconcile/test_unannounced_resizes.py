@@ -154,6 +154,18 @@ def test_the_lender_is_told_that_it_cannot_raise(make_blind):
     assert (rig.row(pod["app"])["lending"]["refused"], rig.quotas(pod)) == ("cannot_raise", [40_000, 40_000])
 
 
+def test_the_agent_takes_burst_back_as_soon_as_kubelet_is_given_the_feature_gate(make_rig):
+    rig = make_rig(allocation_file=False)
+    rig.set_policy({})
+    pod = rig.add_pod("web")
+    rig.start_agent()
+    rig.run(2)
+    assert rig.bursts(pod) == [40_000, 40_000]
+    rig.write(OLDER, json.dumps({"allocationEntries": {pod.uid: {"app": {"cpu": "10m"}}}}))
+    rig.run(2)
+    assert rig.bursts(pod) == [0, 0]
+
+
 def test_the_older_file_of_1_32_is_known_too(make_rig):
     rig = make_rig(allocation_file=False)
     rig.set_policy({})

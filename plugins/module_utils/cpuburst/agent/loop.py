@@ -137,7 +137,7 @@ class Loop:
             self._make_room()
         period_s = _LOOK_EVERY_S if self.is_on_nri else _LOOK_WITHOUT_NRI_EVERY_S
         if self._looks.is_due(now, period_s):
-            if self._has_changed("pods", (fingerprint(observer.paths.container_logs), resizes)):
+            if self._has_changed("pods", [fingerprint(path) for path in observer.pod_triggers]):
                 self._passes.request()
             current = configuration(observer.paths, reconciler.policies.path)
             if self._has_changed("configuration", current):

@@ -17,7 +17,7 @@ from ..util.paths import NodePaths
 from .cgroup.controller import CpuController, find_controller
 from .cgroup.layout import Layout
 from .cgroup.locate import locate
-from .kubelet.state_files import ACTUATED, AllocationFile, CpuManagerFile, ResizeGate
+from .kubelet.state_files import ACTUATED, ADMITTED, AllocationFile, CpuManagerFile, ResizeGate
 from .listing import Listing, list_pods
 from .runtime import nri
 from .runtime.cri import Cri, Sandbox
@@ -48,7 +48,7 @@ class Observer:
         kubelet_root = paths.at(settings.kubelet_root)
         self.allocation_file = AllocationFile(kubelet_root)
         self.resize_files = (self.allocation_file.path, kubelet_root + ACTUATED)
-        self.pod_triggers = (paths.container_logs, *self.resize_files)
+        self.pod_triggers = (paths.container_logs, kubelet_root + ADMITTED, *self.resize_files)
         self._resize_gate = ResizeGate(kubelet_root, self.allocation_file)
         self.cpu_manager_file = CpuManagerFile(kubelet_root)
         self._sandboxes: dict[str, Sandbox] = {}

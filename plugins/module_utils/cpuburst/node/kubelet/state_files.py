@@ -36,7 +36,7 @@ class Checkpoint(Generic[Content]):
         return cached[1]
 
 
-ALLOCATED, ACTUATED = "/allocated_pods_state", "/actuated_pods_state"
+ALLOCATED, ACTUATED, ADMITTED = "/allocated_pods_state", "/actuated_pods_state", "/pod_status_manager_state"
 
 # Field numbers of Kubernetes' PodSpec.
 _CONTAINERS, _INIT_CONTAINERS, _POD_RESOURCES = 2, 20, 40
@@ -110,7 +110,7 @@ class ResizeGate:
 
     def __init__(self, kubelet_root: str, allocation_file: AllocationFile) -> None:
         self._allocation_file = allocation_file
-        self._older_file = Checkpoint(kubelet_root + "/pod_status_manager_state", _admitted_pods)
+        self._older_file = Checkpoint(kubelet_root + ADMITTED, _admitted_pods)
 
     def unannounced_pods(self) -> frozenset[str] | None:
         """Their UIDs. None stands for every pod, as a file that we cannot read may list any."""
