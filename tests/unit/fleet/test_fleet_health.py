@@ -13,7 +13,7 @@ from ansible_collections.cpuburst.node.plugins.modules import burst_status
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.hosts import why_no_answer
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.rollout import rollout
 from ansible_collections.cpuburst.node.plugins.plugin_utils.fleet.status import status
-from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.cluster import hosts_by_node_name
+from ansible_collections.cpuburst.node.plugins.plugin_utils.validate.cluster import HostNames, hosts_of_nodes
 from cpuburst import VERSION
 from cpuburst.cli import main
 from cpuburst.policy.pods import PodFilter
@@ -274,16 +274,19 @@ def test_why_a_host_gave_no_answer(result, word):
     assert why_no_answer(result)[0] == word
 
 
-def test_node_names_find_their_hosts():
-    found = hosts_by_node_name({"A.example": "", "b.east": "", "b.west": "", "10.0.0.1": "worker"})
-    assert [found.get(name) for name in ("a", "a.example", "b", "b.west", "worker", "")] == [
-        "A.example",
-        "A.example",
-        None,
-        "b.west",
-        "10.0.0.1",
-        None,
-    ]
+@pytest.mark.parametrize(
+    ("node", "host"),
+    [
+        ("a", "A.example"),
+        ("a.example", "A.example"),
+        ("b", None),
+        ("b.west", "b.west"),
+        ("worker", "10.0.0.1"),
+    ],
+)
+def test_node_names_find_their_hosts(node, host):
+    hosts = dict.fromkeys(["A.example", "b.east", "b.west"], HostNames()) | {"10.0.0.1": HostNames("worker")}
+    assert hosts_of_nodes({node: ""}, hosts).get(node) == host
 
 
 def test_a_runtime_that_lists_no_pods_is_a_fault_however_the_warning_is_worded(rig, row, monkeypatch):
