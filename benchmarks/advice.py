@@ -30,7 +30,7 @@ LOADS: dict[str, tuple[str, Callable[[int, int], list[traffic.Request]]]] = {
 def check(node: Node) -> list[Row]:
     advice = build_run({"bench": [{"advice": _sample(node)}]}, [], least_seen_s=0)
     proposed = {each["name"]: each for each in yaml.safe_load(advice["policy_yaml"])["burst_policy"]["rules"]}
-    limits, rules, ports = {}, {}, {}
+    limits, rules, services = {}, {}, {}
     for workload in advice["workloads"]:
         name = workload["namespace"]
         limits[name] = workload["enough_limit_millicores"]
@@ -39,20 +39,21 @@ def check(node: Node) -> list[Row]:
         rules[name] = {
             key: value for key, value in proposed[workload["rule"]].items() if key not in ("name", "match")
         }
-        ports[name, "no_limit"] = serve(node, node.add_pod("no-limit", REQUEST_M, None)[0]).port
-        ports[name, "us"] = serve(node, node.add_pod(name, REQUEST_M, limits[name])[0]).port
+        services[name, "no_limit"] = serve(node, node.add_pod("no-limit", REQUEST_M, None)[0])
+        services[name, "us"] = serve(node, node.add_pod(name, REQUEST_M, limits[name])[0])
     node.start_agent(rules)
 
-    latencies: dict[tuple[str, str], list[list[float]]] = {key: [] for key in ports}
+    latencies: dict[tuple[str, str], list[list[float]]] = {key: [] for key in services}
     chance = random.Random(0)
     # With other seeds than the sample's, as tomorrow's requests are not today's.
     for seed in range(SAMPLED_ROUNDS, SAMPLED_ROUNDS + (node.plan.rounds or 7)):
-        for (name, arm), port in ports.items():
+        for (name, arm), service in services.items():
             time.sleep(chance.uniform(0, 0.1))
-            latencies[name, arm].append(list(traffic.replay(LOADS[name][1](port, seed)).values()))
+            latencies[name, arm].append(list(traffic.replay(LOADS[name][1](service.port, seed)).values()))
     rows = []
     for name, (case, _requests) in LOADS.items():
         base, notes = latencies[name, "no_limit"], {"limit": f"{limits[name]}m", **rules[name]}
+        notes["throttled periods"] = services[name, "us"].container.throttled_periods()
         rows.append(row(case, "no_limit", "p99", "ms", base))
         rows.append(
             row(case, "us", "p99", "ms", latencies[name, "us"], base) | {"aim": [0, 1.1], "notes": notes}

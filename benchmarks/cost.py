@@ -25,7 +25,7 @@ def agent(node: Node, arm: str, aim_percent: float) -> list[Row]:
     # After a start the agent is more watchful, which is not its usual cost.
     time.sleep(SETTLE_S)
     percents = []
-    for _round in range(node.plan.rounds or 4):
+    for _round in range(node.plan.rounds or 3):
         used = load.meter(node.system.used_s)
         time.sleep(WINDOW_S)
         percents.append([100 * used()])

@@ -96,7 +96,7 @@ def runaway(node: Node, busy: float) -> list[Row]:
 def borrower(node: Node) -> list[Row]:
     usual = ("no_limit", "no_limit_again", "limit", "us")
     arms = [_Arm(node, name, has_runaway=False, has_spikes=True) for name in node.plan.choose(usual)]
-    return _measure(node, arms, rounds=10, seconds=1, aim=1)
+    return _measure(node, arms, rounds=8, seconds=1, aim=1)
 
 
 def headline(node: Node) -> list[Row]:

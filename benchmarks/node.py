@@ -31,6 +31,10 @@ class Container:
     cgroup: Cgroup
     quota_us: int | None
 
+    def throttled_periods(self) -> int:
+        """Of both levels together, as either can run out first."""
+        return self.pod_cgroup.throttled_periods() + self.cgroup.throttled_periods()
+
     def set_quotas(self, quota_us: int | None) -> None:
         """Of a pod with one container. On v1, a container's quota may never exceed its pod's."""
         self.cgroup.set_quota(None)

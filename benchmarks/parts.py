@@ -84,7 +84,7 @@ def measure(part: Part, plan: Plan, top: Cgroup, helper: bytes) -> dict[str, Any
     return {
         "title": part.title,
         "seconds": round(time.monotonic() - began),
-        "other_work_percent": round(100 * others() / CPUS, 1),
+        "other_work_percent": round(max(100 * others() / CPUS, 0), 1),
         "rows": rows,
         "log": (running.root / "log").read_text(),
     }

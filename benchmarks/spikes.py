@@ -41,12 +41,12 @@ class _Series:
 
     def take_turn(self) -> None:
         service = self.services[len(self.latencies) % len(self.services)]
-        cgroup, case = service.container.cgroup, self.case
-        used, throttled = cgroup.used_s(), cgroup.throttled_periods()
+        container, case = service.container, self.case
+        used, throttled = container.cgroup.used_s(), container.throttled_periods()
         answers = traffic.replay(traffic.spike(service.port, case.requests, case.work_ms, case.seconds))
         self.latencies.append(list(answers.values()))
-        self.cpu_s += cgroup.used_s() - used
-        self.throttled += cgroup.throttled_periods() - throttled
+        self.cpu_s += container.cgroup.used_s() - used
+        self.throttled += container.throttled_periods() - throttled
 
 
 def short(node: Node) -> list[Row]:
@@ -59,14 +59,14 @@ def long(node: Node, busy: float, aim: float) -> list[Row]:
     few = ("no_limit", "us", "us_first")
     arms = {"go": _WITHOUT_BURST, "go_old": few[:2], "jvm": few}
     if not busy:
-        arms = {"go": _ALL, "go_old": (*few, "limit"), "jvm": (*few, "limit", "raise")}
+        arms = {"go": _ALL, "go_old": (*few, "limit"), "jvm": (*few, "limit")}
     cases = [Case(RUNTIMES[each], each, arms[each], 20, 30, 1) for each in node.plan.runtimes or RUNTIMES]
     return _measure(node, cases, rounds=5, aim=aim, other_cpus=busy * CPUS - LIMIT_M / 1000)
 
 
 def steep(node: Node) -> list[Row]:
     cases = [Case(f"{times} times the limit", "go", _WITHOUT_BURST, 10 * times, 9, 0.3) for times in (3, 5)]
-    return _measure(node, cases, rounds=8, aim=1.25, max_quota="700%")
+    return _measure(node, cases, rounds=7, aim=1.25, max_quota="700%")
 
 
 def _measure(

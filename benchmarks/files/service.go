@@ -2,7 +2,7 @@
 //
 //	service serve PORT    answers GET /?ms=30 after 30 ms of CPU time spent on JSON
 //	service spin THREADS  is a runaway
-//	service fill CPUS     uses that many CPUs on average, in jobs of 2 ms that arrive at random
+//	service fill CPUS     uses that many CPUs on average, in jobs of 2 ms at slightly irregular times
 package main
 
 import (
@@ -55,7 +55,8 @@ func fill(share float64) {
 	runtime.LockOSThread()
 	due, owed := time.Now(), threadTime()
 	for {
-		due = due.Add(time.Duration(rand.ExpFloat64() * float64(job) / share))
+		// With wholly random arrivals, one arm's second of work would differ too much from the next arm's.
+		due = due.Add(time.Duration((0.5 + rand.Float64()) * float64(job) / share))
 		if wait := time.Until(due); wait > 0 {
 			pause := syscall.NsecToTimespec(int64(wait))
 			syscall.Nanosleep(&pause, nil)
