@@ -18,9 +18,9 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def web(node, module_cluster):
-    """It has its burst from before the gate was opened."""
-    pod = module_cluster.pod("gated", limit="400m")
+def earlier(node, module_cluster):
+    """Opens the gate under a pod that has its burst."""
+    pod = module_cluster.pod("earlier", limit="400m")
     wait_for_burst(pod, 40_000)
     original = node.sh(f"cat {CONFIG}") + "\n"
     node.put(
@@ -32,20 +32,32 @@ def web(node, module_cluster):
     node.sh("systemctl restart kubelet")
 
 
+@pytest.fixture(scope="module")
+def web(earlier, module_cluster):
+    """Kubelet resizes an earlier pod only by restarting its container."""
+    return module_cluster.pod("gated", limit="400m")
+
+
 def downsize(pod, millicores):
+    before = pod.container_ids()
     # The subresource came with 1.32.
     pod.patch({"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": f"{millicores}m"}}}]}})
     wait_for_quota(pod, 100 * millicores, timeout=120)
+    assert pod.container_ids() == before
+
+
+def test_a_running_pod_loses_its_burst_when_the_gate_opens(earlier):
+    wait_for_burst(earlier, 0)
 
 
 def test_without_nri_burst_is_withheld_loudly_and_a_downsize_passes(node, web, playbook):
-    wait_for_burst(web, 0, timeout=120)
     wait_for(lambda: "they get no burst" in node.run("cpuburst status").stdout, what="the warning")
     warnings = node.json("cpuburst preflight --json")["warnings"]
     assert [each["code"] for each in warnings] == ["no_resize_signal"]
     run = playbook(CONVERGE, limit=node.name)
     assert (run.rc != 0, "Containers get less than the policy says" in run.output) == (True, True)
-    downsize(web, 399)
+    # systemd rounds a pod's quota up to 10m, so this is the smallest step that shows.
+    downsize(web, 390)
     assert bursts(web.cgroups()) == NO_BURST
 
 
@@ -53,7 +65,7 @@ def test_with_nri_burst_is_given_and_a_downsize_passes(node, web, playbook):
     with_nri = {"cpuburst_manage_nri": True, "containerd_nri_restart": True}
     assert playbook(CONVERGE, with_nri, limit=node.name).rc == 0
     wait_for_nri(node)
-    wait_for_burst(web, 39_900)
+    wait_for_burst(web, 39_000)
     downsize(web, 200)
     wait_for_burst(web, 20_000)
 
