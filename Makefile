@@ -1,4 +1,4 @@
-# Every target sets up what it needs on Debian or Ubuntu. docs/lab.md has the details.
+# Every target sets up what it needs on Debian or Ubuntu. docs/development/lab.md has the details.
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
 .PHONY: help setup system-packages browser demo unit unit-playbooks unit-lab unit-pythons lint sanity \

@@ -1,4 +1,4 @@
-"""Fixtures for all scenarios. docs/lab.md describes them."""
+"""Fixtures for all scenarios. docs/development/lab.md describes them."""
 
 from __future__ import annotations
 

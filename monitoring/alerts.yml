@@ -45,7 +45,7 @@ groups:
           severity: warning
         annotations:
           summary: The agent on {{ $labels.instance }} should be connected to NRI, and is not
-          description: New containers get their burst late. `cpuburst status` on the node says why. See docs/nri.md.
+          description: New containers get their burst late. `cpuburst status` on the node says why. See docs/nodes.md.
 
       - alert: CpuburstNriRegistrationPending
         expr: cpuburst_nri_registration_pending == 1
@@ -54,7 +54,7 @@ groups:
           severity: critical
         annotations:
           summary: No container can start, stop or be resized on {{ $labels.instance }}
-          description: The runtime waits for a container to stop before it registers our NRI plugin. See docs/nri.md.
+          description: The runtime waits for a container to stop before it registers our NRI plugin. See docs/troubleshooting.md.
 
       - alert: CpuburstWithheld
         expr: cpuburst_findings{code=~"no_resize_signal|raises_withheld"} > 0

@@ -1,4 +1,4 @@
-"""Makes the guest pass for the node of docs/older-node.md, whose versions Debian does not have."""
+"""Makes the guest pass for the older node of docs/nodes.md, whose versions Debian does not have."""
 
 from pathlib import Path
 

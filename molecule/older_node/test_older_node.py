@@ -1,4 +1,4 @@
-"""What docs/older-node.md promises with the reset bug, containerd 1.7.13 and a kubelet that cannot resize."""
+"""What docs/nodes.md promises with the reset bug, containerd 1.7.13 and a kubelet that cannot resize."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The evidence for docs/questions.md and docs/cgroups.md: a node without the product, and burst by hand."""
+"""The evidence for docs/how-it-works.md: a node without the product, and burst by hand."""
 
 import json
 import re
@@ -136,7 +136,7 @@ def test_a_resize_that_stays_above_the_burst_leaves_it_as_it_was(pods, millicore
 def test_the_manuals_commands_verify_by_hand(node, pods, version):
     if (node.cgroup_mode == "v2") != (version == "v2"):
         pytest.skip(f"the node's cgroups are {node.cgroup_mode}")
-    page = (CHECKOUT / "docs" / "cgroups.md").read_text()
+    page = (CHECKOUT / "docs" / "troubleshooting.md").read_text()
     [commands] = re.findall(rf"### cgroup {version}\n\n```sh\n(.*?)```", page, re.DOTALL)
     pod = pods["web"]
     set_burst(pod, of_pod=30_000, of_app=20_000)

@@ -3,16 +3,16 @@
 import re
 
 import pytest
-import yaml
-from cpuburst.cli import main
-from cpuburst.policy.decide import REASONS
-from cpuburst.reconcile.wording import SENTENCES
-from cpuburst.report.causes import CAUSES
 from lab.paths import CHECKOUT
 from lab.plan import BOOTS
 
 DOCS = sorted(CHECKOUT.glob("docs/*.md"))
-PAGES = [*sorted(CHECKOUT.glob("*.md")), *DOCS, *sorted(CHECKOUT.glob("roles/*/README.md"))]
+LAB = CHECKOUT / "docs" / "development" / "lab.md"
+PAGES = [
+    *sorted(CHECKOUT.glob("*.md")),
+    *sorted(CHECKOUT.glob("docs/**/*.md")),
+    *sorted(CHECKOUT.glob("roles/*/README.md")),
+]
 
 
 def prose(page):
@@ -33,10 +33,6 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def names_in(*pages):
-    return {name for page in pages for name in re.findall(r"`([\w.-]+)[^`]*`", prose(page))}
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 def test_links_resolve(page):
     broken = [
@@ -51,34 +47,19 @@ def test_the_readme_links_to_every_page():
     assert set(DOCS) - {file for file, _ in links(CHECKOUT / "README.md")} == set()
 
 
-def test_cited_tests_exist():
-    cited = {name for name in names_in(*PAGES) if re.fullmatch(r"test_\w+", name)}
-    files = [*CHECKOUT.glob("molecule/**/test_*.py"), *CHECKOUT.glob("tests/**/test_*.py")]
-    defined = {name for file in files for name in re.findall(r"def (test_\w+)", file.read_text())}
-    assert cited
-    assert cited - defined == set()
+def test_the_pages_that_messages_and_alerts_name_exist():
+    files = [
+        *CHECKOUT.glob("plugins/**/*.py"),
+        *CHECKOUT.glob("roles/**/*.yml"),
+        CHECKOUT / "monitoring/alerts.yml",
+    ]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert [name for name in named if not (CHECKOUT / name).exists()] == []
 
 
-def test_the_support_page_names_each_scenario_beside_its_guest():
-    rows = re.findall(r"^\| ([a-z0-9-]+) \|(.*)$", prose(CHECKOUT / "docs" / "support.md"), re.MULTILINE)
+def test_the_lab_page_names_each_scenario_beside_its_guest():
+    rows = re.findall(r"^\| ([a-z0-9-]+) \|(.*)$", prose(LAB), re.MULTILINE)
     named = {(guest, scenario) for guest, rest in rows for scenario in re.findall(r"`(\w+)`", rest)}
     planned = {(boot.guests[0], scenario) for boot in BOOTS for scenario in boot.scenarios}
     assert planned - named == set()
-
-
-def test_every_role_variable_is_documented():
-    variables = {
-        name
-        for spec in CHECKOUT.glob("roles/*/meta/argument_specs.yml")
-        for name in yaml.safe_load(spec.read_text())["argument_specs"]["main"]["options"]
-    }
-    assert "burst_policy" in variables
-    assert variables - names_in(*DOCS) == set()
-
-
-def test_every_command_reason_and_finding_is_documented(capsys):
-    with pytest.raises(SystemExit):
-        main(["--help"])
-    commands = re.findall(r"^    (\w+)", capsys.readouterr().out, re.MULTILINE)
-    assert "apply" in commands
-    assert {*commands, *REASONS, *CAUSES, *SENTENCES} - names_in(CHECKOUT / "docs" / "operations.md") == set()

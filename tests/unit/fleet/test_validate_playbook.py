@@ -121,7 +121,7 @@ def test_a_policy_that_another_file_of_the_group_replaces_gets_a_warning(fleet, 
 
 
 def test_the_kubespray_recipe_passes_a_chart_and_fails_on_a_loss(fleet):
-    page = (CHECKOUT / "docs/gitops.md").read_text().partition("## Beside kubespray")[2]
+    page = (CHECKOUT / "docs/nodes.md").read_text().partition("## Beside kubespray")[2]
     recipe = re.search(r"```yaml\n(# (\S+)\n.*?)```", page, re.DOTALL)
     inventory, pattern = re.search(r"-i (\S+) cpuburst.node.site -e (\S+)", page).groups()
     chart = {"kind": "Deployment", "metadata": {"name": "web"}, "spec": {"template": pods(1, "")[0]}}

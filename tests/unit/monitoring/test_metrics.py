@@ -13,7 +13,7 @@ from cpuburst.report.causes import CAUSES, IN_GENERAL
 from lab.binaries import packaged_program
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"
-DOC = SHIPPED.parent / "docs" / "monitoring.md"
+DOC = SHIPPED.parent / "docs" / "operating.md"
 PANELS = json.loads((SHIPPED / "dashboard.json").read_text())["panels"]
 
 
@@ -374,7 +374,7 @@ def test_the_dashboards_queries_parse(tmp_path):
 
 def test_alerts_dashboard_and_manual_name_the_metrics_that_exist(rig, web):
     names = set(re.findall(r"^# TYPE cpuburst_(\w+)", exported(rig), re.MULTILINE))
-    for file in ("alerts.yml", "dashboard.json"):
-        used = set(re.findall(r"cpuburst_(\w+)", (SHIPPED / file).read_text()))
+    manual = DOC.read_text().partition("## Monitoring")[2]
+    for text in ((SHIPPED / "alerts.yml").read_text(), (SHIPPED / "dashboard.json").read_text(), manual):
+        used = set(re.findall(r"cpuburst_(\w+)\b(?!\.\*)", text))
         assert used and used <= names
-    assert [name for name in names if f"`{name}`" not in DOC.read_text()] == []

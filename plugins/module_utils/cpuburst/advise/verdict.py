@@ -1,6 +1,6 @@
 """The advice for one trace: for the container's start, for the time after it, and on how to lend.
 
-Pure. docs/advice.md explains the steps and the evidence.
+Pure. docs/development/advice.md explains the steps and the evidence.
 """
 
 from __future__ import annotations

@@ -27,7 +27,7 @@ SENTENCES = {
     ),
     "no_resize_signal": (
         "kubelet can resize pods in place, and nothing would tell us in time, so they get no burst"
-        " until the agent is on NRI; see docs/support.md"
+        " until the agent is on NRI; see docs/nodes.md"
     ),
     "raises_withheld": (
         "kubelet can resize pods in place without telling us in time, and on cgroup v1 a raise could block"
@@ -53,7 +53,7 @@ SENTENCES = {
     ),
     "nri_pending": (
         "our NRI registration is pending, and until a container has stopped, none on this node can start,"
-        " stop or be resized; see docs/nri.md"
+        " stop or be resized; see docs/troubleshooting.md"
     ),
     "nri_deferred": "the agent stays off NRI, and the path unit serves: {}",
     "undo_unconfirmed": "the record was lost, and values of ours may be left; `cpuburst disable` names them",
