@@ -254,8 +254,12 @@ def _alerts() -> Iterator[str]:
 
 
 def _without_templates(text: str) -> str:
-    text = re.sub(r"\{\{[^}]*?\$(?:labels\.)?(\w+)[^}]*\}\}", r"*\1*", text)
-    return re.sub(r"\{\{.*?\}\}", "", text)
+    text = re.sub(r"\{\{-? *(?:range|end|\$\w+ :=).*?\}\}", "", text)
+    return re.sub(
+        r"\{\{[^}]*?[$.](?:[lL]abels\.(\w+)|[vV]alue)[^}]*\}\}",
+        lambda found: f"*{found[1] or 'value'}*",
+        text,
+    )
 
 
 if __name__ == "__main__":

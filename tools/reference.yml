@@ -102,8 +102,8 @@ findings:
   wrong_pod_quota: A pod's quota does not fit the limits that kubelet has allocated to its containers
   wrong_container_quota: A container's quota is not the limit that kubelet has allocated, so it gets no loan
   scaling_needs_agent: The policy has a `max_quota` or a `startup_quota`, and the agent is not running
-  top_ups_fail: Top-ups give a container nothing on this kernel. It has no start-up boost, and `max_quota` is lent
-    by raising its quota
+  top_ups_fail: Top-ups give a container nothing on this kernel. It has no start-up boost, and can borrow only
+    if its `lend_by` is `auto` or `raise`
   nri_pending: The agent's NRI registration is holding up the node
   nri_deferred: The agent is not on NRI yet, because a container has a long grace period. It connects at the runtime's
     next start
@@ -168,15 +168,16 @@ validate:
     meaning: A team's file that cannot be read, or that belongs to no team
   over_grant:
     is: Either
-    meaning: A mistake if a team's rule asks for more than its grant, and a warning if the policy lets the team's
-      annotations do so
+    meaning: A mistake if a team's rule asks for more than its grant, and a warning if a team can get around it,
+      by annotations or by a rule of the platform that lends in every namespace
   unknown_variable:
     is: Either
     meaning: Nothing reads this variable. It is a mistake if it is a near miss of one of ours, such as `burst_agent_enable`
       or `cpuburst_pod_file`. `site` only warns
   reaches_no_host:
     is: A warning
-    meaning: A file sets one of our variables, and Ansible reads it for no host
+    meaning: A file sets one of our variables, and Ansible reads it for no host. It is named after no group with hosts
+      and no host, it lies beside your playbooks and not beside the inventory, or it is `all.yml` beside a folder `all/`
   defined_twice:
     is: A warning
     meaning: A host gets a variable from two places, and the winner is not a child group, a smaller group within

@@ -33,3 +33,10 @@ def test_the_metrics_and_labels_are_those_that_a_node_exports(rig):
     for name, pairs in series:
         # A container that no annotation decides for lacks that label.
         assert {*re.findall(r'(\w+)="', pairs)} == {*reference.labels_of(name, labels)} - {"annotation"}, name
+
+
+def test_an_alert_reads_as_a_sentence_without_its_templates():
+    alerts = reference.page().partition("## Alerts")[2]
+    assert "*remedy*. The cause is *cause*." in alerts
+    assert "*pod_namespace*/*pod_name* borrows most, *value* CPUs." in alerts
+    assert "{{" not in alerts
