@@ -44,7 +44,7 @@ def test_every_key_for_lending_is_shown(site, mode):
 
 def test_a_change_of_lending_alone_is_listed(site):
     site(check=False, burst=0, max_quota="200%")
-    had = "0ms, max_quota 200% (800m), lend_by raise"
+    had = "0ms, max_quota 200% (800m), lend_by auto"
     assert site(burst=0, max_quota="800m") == ("", "")
     assert site(burst=0, max_quota="200%", priority="high") == lines(had, f"{had}, priority high")
     assert site(burst=0) == lines(had, "0ms")
