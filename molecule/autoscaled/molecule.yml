@@ -1,7 +1,7 @@
 ---
 scenario:
   name: autoscaled
-  # The tests build the image themselves, and boot it.
   test_sequence:
     - create
+    - converge
     - verify
