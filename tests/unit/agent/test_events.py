@@ -4,6 +4,7 @@ import collections
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ import pytest
 from cpuburst.agent import event_budget, event_poster
 from cpuburst.agent.service import Agent
 from cpuburst.report.pod_events import GRANT, THROTTLED, Notice
+from cpuburst.report.render import node_text
 from fakes.rig import RiggedAgent, wait_until
 
 
@@ -184,7 +186,7 @@ def test_a_lack_of_rights_is_shown_and_asked_ever_more_rarely(rig, server):
     rig.start_agent()
     wait(rig, 30)
     assert 4 <= len(server.posted) <= 6
-    assert "cannot create resource" in rig.status()["agent"]["events_error"]
+    assert re.search("Warning: Events are not posted: .*cannot create resource", node_text(rig.status()))
 
 
 def test_a_namespace_that_refuses_events_holds_up_no_other(rig, server):

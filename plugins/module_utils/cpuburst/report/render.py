@@ -124,8 +124,11 @@ def _agent(agent: Report) -> Iterator[str]:
 
 
 def node_warnings(report: Report) -> list[str]:
-    contested = report["agent"].get("contested", ())
-    return [*(f"something keeps rewriting the burst of {name}" for name in contested), *report["warnings"]]
+    agent = report["agent"]
+    warnings = [f"something keeps rewriting the burst of {name}" for name in agent.get("contested", ())]
+    if error := agent.get("events_error"):
+        warnings.append(f"Events are not posted: {error}")
+    return [*warnings, *report["warnings"]]
 
 
 def node_text(report: Report) -> str:
