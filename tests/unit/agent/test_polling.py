@@ -18,6 +18,8 @@ def test_polling_agrees_with_a_fresh_look_through_changes_and_removal(make_rig, 
             counters = plain.counters(cgroup)
             assert poller.bandwidth(cgroup) == plain.bandwidth(cgroup)
             assert poller.activity(cgroup) == (counters and (counters.usage_us, counters.throttled_periods))
+            assert poller.usages_us([cgroup]) == [counters and counters.usage_us]
+        assert poller.usages_us(["a", "b"]) == [*poller.usages_us(["a"]), *poller.usages_us(["b"])]
 
     rig.kernel.create("a", 40_000)
     check()

@@ -175,24 +175,37 @@ class Lender:
             self._saved, self.unsaved = None, unsaved
 
 
+class _UsageReader:
+    """It runs many times a second over every borrower, so it is most of what lending costs."""
+
+    def __init__(self, reader: PollingController) -> None:
+        self._reader = reader
+        self._borrowers: Mapping[str, Borrower] = {}
+        self._cgroups: list[str] = []
+
+    def read(self, borrowers: Mapping[str, Borrower]) -> dict[str, int | None]:
+        if borrowers is not self._borrowers:
+            self._borrowers, self._cgroups = borrowers, [each.grant.cgroups[0] for each in borrowers.values()]
+        return dict(zip(borrowers, self._reader.usages_us(self._cgroups)))
+
+
 class _Counters:
     """What borrowers have used between one look and the next."""
 
     def __init__(self, reader: PollingController) -> None:
-        self._reader = reader
+        self._reader, self._usage = reader, _UsageReader(reader)
         self._used_us: dict[str, int | None] = {}  # By borrower.
         self._throttled: dict[str, dict[str, int]] = {}  # By borrower, then by cgroup: periods.
         self._read_at = math.inf
 
     def add(self, key: str, borrower: Borrower) -> None:
         """To the last look."""
-        self._used_us[key] = self._reader.usage_us(borrower.grant.cgroups[0])
+        self._used_us |= self._usage.read({key: borrower})
         self._was_throttled(key, borrower.grant.cgroups)
 
     def busy(self, borrowers: Mapping[str, Borrower], also: Container[str], now: float) -> dict[str, Usage]:
         """Looks at all of them. Those well below their limit are left out, unless they are in `also`."""
-        before, seconds, usage_us, busy = self._used_us, now - self._read_at, self._reader.usage_us, {}
-        latest = {key: usage_us(each.grant.cgroups[0]) for key, each in borrowers.items()}
+        before, latest, seconds, busy = self._used_us, self._usage.read(borrowers), now - self._read_at, {}
         calm = _CALM if now // _CALM_READ_EVERY_S == self._read_at // _CALM_READ_EVERY_S else 0
         for key, new in latest.items():
             old = before.get(key)
@@ -209,8 +222,8 @@ class _Counters:
             )
             if throttled or used >= NEAR_LIMIT * allowed or key in also:
                 busy[key] = Usage(seconds, used, throttled)
-        for key in before.keys() - latest.keys():
-            self._throttled.pop(key, None)
+        if not calm:
+            self._throttled = {key: each for key, each in self._throttled.items() if key in borrowers}
         self._used_us, self._read_at = latest, now
         return busy if seconds > 0 else {}
 
@@ -226,7 +239,7 @@ class _Glances:
     """Sees a spike begin while quota and burst still carry it."""
 
     def __init__(self, reader: PollingController) -> None:
-        self._reader = reader
+        self._usage = _UsageReader(reader)
         self._used_us: dict[str, int | None] = {}
         self._ahead_s: dict[str, float] = {}
         self._read_at = -math.inf
@@ -235,8 +248,7 @@ class _Glances:
         """The CPUs that each such borrower uses."""
         if lending.watched and now - self._read_at < lending.glance_every_s - lending.interval_s * 0.9:
             return {}
-        before, seconds, usage_us = self._used_us, now - self._read_at, self._reader.usage_us
-        latest = {key: usage_us(each.grant.cgroups[0]) for key, each in lending.watched.items()}
+        before, latest, seconds = self._used_us, self._usage.read(lending.watched), now - self._read_at
         spiking, ahead = {}, {}
         for key, new in latest.items():
             if new is None or (old := before.get(key)) is None or new == old:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import repeat
 from os import pread, pwrite
 
@@ -75,14 +75,15 @@ class PollingController(CpuController):
         except OSError:
             return False
 
-    def usage_us(self, cgroup: str) -> int | None:
-        """The first half of `activity`, at less than half of its cost."""
+    def usages_us(self, cgroups: Sequence[str]) -> list[int | None]:
+        """The first half of `activity` for each, at a fraction of its cost."""
         try:
-            text = pread(self._counter_files[cgroup][-1], 40, 0)
-            # On v2 it is the first line of cpu.stat.
-            return int(text.split()[1]) if text.startswith(b"usage_usec") else int(text) // 1000
+            texts = map(pread, [self._counter_files[each][-1] for each in cgroups], repeat(400), repeat(0))
+            if self.unified:
+                return [int(text.partition(b"usage_usec ")[2].partition(b"\n")[0]) for text in texts]
+            return [int(text) // 1000 for text in texts]
         except (LookupError, OSError, ValueError):
-            return (self.activity(cgroup) or (None,))[0]
+            return [each[0] if each else None for each in map(self.activity, cgroups)]
 
     def activity(self, cgroup: str) -> tuple[int, int] | None:
         """Microseconds used and periods throttled, or None: one that cannot be read holds up no other."""
