@@ -1,0 +1,7 @@
+---
+scenario:
+  name: tutorial
+  test_sequence:
+    - create
+    - converge
+    - verify
