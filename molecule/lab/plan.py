@@ -58,6 +58,7 @@ STAGES = {
     ),
     "questions": (
         Boot(("trixie",), ("questions",)),
+        Boot(("trixie",), ("tutorial",)),
         Boot(("bookworm",), ("questions",)),
     ),
 }
