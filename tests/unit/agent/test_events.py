@@ -201,6 +201,15 @@ def test_a_namespace_that_refuses_events_holds_up_no_other(rig, server):
     assert (sorted(names(server)), rig.status()["agent"]["events_error"]) == (["full-0", "shop-0"], None)
 
 
+def test_a_token_that_cannot_be_sent_is_not_quoted(rig, server, caplog):
+    rig.write("token", "letme\nin\n")
+    crowd(rig, 1)
+    rig.start_agent()
+    wait(rig, 1)
+    error = rig.status()["agent"]["events_error"]
+    assert (server.posted, bool(error), "letme" in error + caplog.text) == ([], True, False)
+
+
 def test_nothing_is_posted_that_cannot_be_counted(rig, server):
     crowd(rig, 1)
     os.makedirs(rig.paths.event_budget)

@@ -56,7 +56,11 @@ def request(
         "User-Agent": "cpuburst",
     }
     if settings.api_token_file:
-        headers["Authorization"] = "Bearer " + read_text(at(settings.api_token_file))
+        token = read_text(at(settings.api_token_file))
+        # Python's own refusal would quote it.
+        if not (token.isascii() and token.isprintable()):
+            raise CpuburstError(f"the token in {settings.api_token_file} is not one line of plain text")
+        headers["Authorization"] = "Bearer " + token
     if body:
         headers["Content-Type"] = "application/json"
 
