@@ -88,11 +88,12 @@ _PLAIN_WORD = r"[A-Za-z0-9_/][A-Za-z0-9_.:/@+~%-]*"
 def settings(module: AnsibleModule) -> str:
     repository, branch = module.params["repository"], module.params["branch"]
     # No message quotes the address, which may hold a secret.
-    if re.match(r"\w+://[^/@]*:[^/@]*@", repository):
+    # Over HTTP, a token often stands in the place of the user's name.
+    if re.match(r"(\w+://[^/@]*:|https?://)[^/@]*@", repository, re.IGNORECASE):
         raise BadInput(
             "burst_pull_repository",
-            "has a password, which every pull would write to the journal. Give root a deploy key, or a"
-            " credential helper for git",
+            "has a password or a token before its @, which every pull would write to the journal. Leave that"
+            " part out, and give root a deploy key or a credential helper for git",
         )
     if not re.fullmatch(_PLAIN_WORD, repository):
         raise BadInput("burst_pull_repository", "must be a git address, with no spaces, quotes or query")

@@ -110,6 +110,7 @@ def test_systemd_is_not_reloaded_beside_gpus(node):
     [
         ({"repository": ""}, "burst_pull_repository: must be a git address"),
         ({"repository": "https://me:hunter2@example.com/a.git"}, "has a password"),
+        ({"repository": "https://hunter2@example.com/a.git"}, "has a password or a token"),
         ({"branch": "main\nCOMMAND=x"}, "burst_pull_branch"),
         ({"command": "no-such-ansible-pull"}, "is not on the node"),
         ({"version": "2.16.3"}, "Install ansible-core 2.18 or later"),
