@@ -52,6 +52,18 @@ def test_a_pass_that_waits_for_the_runtime_holds_up_neither_a_start_nor_a_repair
     assert (rig.bursts(old), rig.bursts(new)) == ([40_000, 40_000], [40_000, 40_000])
 
 
+def test_a_pass_that_hangs_ends_the_heartbeat_until_it_has_finished(rig):
+    rig.set_policy({})
+    rig.start_agent(nri=True)
+    rig.agent.is_runtime_slow = True
+    rig.agent.loop.request_pass()
+    rig.sleep(35)
+    assert (rig.agent.loop.applied, rig.agent.loop.errors) == (None, ["a pass has not finished after 30 s"])
+    rig.agent.is_runtime_slow = False
+    rig.sleep(2)
+    assert rig.agent.loop.applied
+
+
 def test_a_list_from_before_a_resize_brings_no_top_up_during_it(rig):
     rig.set_policy({"max_quota": "300%", "lend_by": "top-up"})
     pod = rig.add_pod("web")

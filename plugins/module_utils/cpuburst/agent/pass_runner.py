@@ -17,6 +17,7 @@ log = logging.getLogger("cpuburst")
 Offload = Callable[[Callable[[], Any], Callable[[Any], None]], None]
 
 _BETWEEN_PASSES_S, _RETRY_AFTER_S, _PASS_EVERY_S, _METRICS_EVERY_S = 0.25, 5.0, 120.0, 30.0
+_STUCK_AFTER_S = 30.0
 
 
 class PassRunner:
@@ -28,6 +29,7 @@ class PassRunner:
         self._onlooker = reconciler.onlooker()
         # One pass at a time: while it runs, the earliest next one is never.
         self._earliest = self._latest = self._metrics_at = -math.inf
+        self._stuck_at = math.inf
         self._configuration = self._tried = ""
         self.applied: str | None = None  # The configuration of the last pass, if that left nothing to do.
         self.error: str | None = None
@@ -42,7 +44,11 @@ class PassRunner:
     def tick(self, now: float) -> float:
         if now >= max(self._earliest, self._latest):
             self._earliest = self._latest = math.inf
+            self._stuck_at = now + _STUCK_AFTER_S
             self._begin()
+        elif now >= self._stuck_at:
+            # An error stops the heartbeat, so the oneshot takes over.
+            self.error = f"a pass has not finished after {_STUCK_AFTER_S:g} s"
         return max(self._earliest, self._latest)
 
     def _begin(self) -> None:
@@ -88,7 +94,7 @@ class PassRunner:
         self.error = str(error) if error else None
         is_clean = result and result.exit_code == 0 and not error
         self.applied = self._tried if is_clean else None
-        self._earliest = now + _BETWEEN_PASSES_S
+        self._earliest, self._stuck_at = now + _BETWEEN_PASSES_S, math.inf
         wait_s = _RETRY_AFTER_S if not result else 0 if result.is_unfinished else _PASS_EVERY_S
         has_metrics = self._onlooker.observer.settings.metrics_dir
         self._latest = min(self._latest, now + wait_s, self._metrics_at if has_metrics else math.inf)
