@@ -75,5 +75,7 @@ def test_a_crowded_pod_waits_and_hears_who_was_borrowing(node, module_cluster, p
     (row,) = answer["containers"]
     print("Waited in 10 s:", row["waited_us"], "us. Borrowers:", answer["borrowers"])
     assert (answer["throttled"], row["cause"]) == (False, "node_contention")
+    # An emulated node's own services keep it waiting for about 7% of the time.
+    assert row["waited_us"] > 0.15 * 10e6
     assert [each["pod"] for each in answer["borrowers"]] == ["hog"]
     metrics(lambda seen: seen[wait_of(neighbour)] >= first[wait_of(neighbour)] + row["waited_us"] / 1e6)
