@@ -220,6 +220,15 @@ def test_containers_that_share_a_pod_level_limit_do_not_get_it_each(rig, limits,
     assert rig.row(pod["app"])["lending"]["refused"] == refused
 
 
+def test_containers_that_share_a_limit_cannot_run_away_as_a_spike(rig):
+    rig.set_policy({"max_quota": "300%"})
+    pod = rig.add_pod("web", {"app": None, "other": None}, pod_limit=400)
+    rig.demand.update({each.id: 0.39 for each in pod.running})
+    rig.start_agent()
+    rig.run(3, steps=5)
+    assert [rig.row(each)["lending"]["sustained"] for each in pod.running] == [True, True]
+
+
 def test_a_sidecar_with_the_smallest_quota_is_not_taken_for_a_shared_limit(rig):
     rig.set_policy(TOP_UP)
     pod = rig.add_pod("web", {"app": 400, "sidecar": 1})

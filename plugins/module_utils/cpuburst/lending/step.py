@@ -79,6 +79,9 @@ def _round(lending: Lending, samples: RoundSamples, now: float) -> tuple[Lending
             account, demand = accounts[borrower.account_key], demands.get(key, Demand())
             borrowed_s = borrowed(demand, account.loan_cpus, borrower.terms, usage)
             demand = demands[key] = observe_demand(demand, account.loan_cpus, borrower.terms, usage)
+            if key in lending.inspections and lending.inspections[key].shares_a_limit:
+                # Each could stay below their shared limit while the pod runs away, so none has savings.
+                account = replace(account, drawn_s=borrower.terms.savings, sustained=True)
             accounts[borrower.account_key] = charge(account, borrower.terms, demand, usage, borrowed_s)
             all_borrowed_s += borrowed_s
     for key in samples.spiking.keys() & borrowers.keys():
