@@ -1,6 +1,7 @@
 """Top-ups and the start-up boost, measured by the kernel's own counters."""
 
 import signal
+from statistics import median
 
 import pytest
 from lab.expectations import agent_status, bursts, quotas, status_of, wait_for_burst, wait_for_quota
@@ -91,7 +92,9 @@ def test_a_downsize_goes_through_while_it_borrows(node, hungry):
 def test_a_start_is_boosted_without_nri_and_the_boost_ends(node, cluster):
     pod = cluster.pod("starting", limit="100m", command=BURN)
     wait_for_loan(node, pod)
-    cpus = Use(node, 4, [cgroup := cgroup_of(pod)]).cpus(cgroup, 0, 4)
+    use = Use(node, 10, [cgroup := cgroup_of(pod)])
+    # Once a minute kubelet removes earlier pods' sandboxes, and for some seconds the guest has less to lend.
+    cpus = median(use.cpus(cgroup, second, second + 1) for second in range(10))
     print(f"start: {cpus:.3f} CPUs of 0.4")
     assert (cpus, quotas(pod.cgroups())) == (pytest.approx(0.4, rel=0.1), AT_LIMIT)
     wait_for(lambda: not status_of(node, pod)["lending"]["starting"], what="the boost to end")
