@@ -78,8 +78,10 @@ from ..module_utils.provision.files import Files
 from ..module_utils.provision.gpus import reload_risk
 from ..module_utils.provision.units import PLAIN_PATH, Units
 
-SERVICE, TIMER = "cpuburst-pull.service", "cpuburst-pull.timer"
-SETTINGS, CHECKOUT = "/etc/default/cpuburst-pull", "/var/lib/cpuburst-pull"
+SERVICE = "cpuburst-pull.service"
+TIMER = "cpuburst-pull.timer"
+SETTINGS = "/etc/default/cpuburst-pull"
+CHECKOUT = "/var/lib/cpuburst-pull"
 OLDEST_ANSIBLE = (2, 18)
 # systemd and ansible-pull both take these as they are.
 _PLAIN_WORD = r"[A-Za-z0-9_/][A-Za-z0-9_.:/@+~%-]*"
