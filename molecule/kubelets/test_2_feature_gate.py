@@ -70,8 +70,8 @@ def test_with_nri_burst_is_given_and_a_downsize_passes(node, web, playbook):
     wait_for_burst(web, 20_000)
 
 
-def test_with_the_agent_gone_the_timer_takes_burst_back_and_a_downsize_passes(node, web):
+def test_burst_goes_with_the_agent_and_a_downsize_passes(node, web):
     with stopped(node, "cpuburst-agent"):
-        downsize(web, 100)
         assert bursts(web.cgroups()) == NO_BURST
+        downsize(web, 100)
     wait_for_burst(web, 10_000)

@@ -1,7 +1,6 @@
 """Top-ups and the start-up boost, measured by the kernel's own counters."""
 
 import signal
-from statistics import median
 
 import pytest
 from lab.expectations import agent_status, bursts, quotas, status_of, wait_for_burst, wait_for_quota
@@ -32,6 +31,17 @@ def check_max_quota(node, pod):
     print(f"{pod.name}: {cpus:.3f} CPUs of 0.3")
     assert cpus == pytest.approx(0.3, rel=0.1)
     assert quotas(pod.cgroups()) == bursts(pod.cgroups()) == AT_LIMIT
+
+
+def test_a_start_is_boosted_without_nri_and_the_boost_ends(node, cluster):
+    """First, as the guest has less to lend while kubelet removes the sandboxes of earlier tests."""
+    pod = cluster.pod("starting", limit="100m", command=BURN)
+    wait_for_loan(node, pod)
+    cpus = Use(node, 4, [cgroup := cgroup_of(pod)]).cpus(cgroup, 0, 4)
+    print(f"start: {cpus:.3f} CPUs of 0.4")
+    assert (cpus, quotas(pod.cgroups())) == (pytest.approx(0.4, rel=0.1), AT_LIMIT)
+    wait_for(lambda: not status_of(node, pod)["lending"]["starting"], what="the boost to end")
+    assert Use(node, 2, [cgroup]).cpus(cgroup, 0, 2) < 0.11
 
 
 def test_a_hungry_container_gets_max_quota_and_no_value_changes(node, hungry):
@@ -87,18 +97,6 @@ def test_a_downsize_goes_through_while_it_borrows(node, hungry):
     wait_for_loan(node, hungry)
     assert quotas(hungry.cgroups()) == {"pod": 5_000, "app": 5_000}
     hungry.delete()
-
-
-def test_a_start_is_boosted_without_nri_and_the_boost_ends(node, cluster):
-    pod = cluster.pod("starting", limit="100m", command=BURN)
-    wait_for_loan(node, pod)
-    use = Use(node, 10, [cgroup := cgroup_of(pod)])
-    # Once a minute kubelet removes earlier pods' sandboxes, and for some seconds the guest has less to lend.
-    cpus = median(use.cpus(cgroup, second, second + 1) for second in range(10))
-    print(f"start: {cpus:.3f} CPUs of 0.4")
-    assert (cpus, quotas(pod.cgroups())) == (pytest.approx(0.4, rel=0.1), AT_LIMIT)
-    wait_for(lambda: not status_of(node, pod)["lending"]["starting"], what="the boost to end")
-    assert Use(node, 2, [cgroup]).cpus(cgroup, 0, 2) < 0.11
 
 
 @pytest.mark.v2_is_enough

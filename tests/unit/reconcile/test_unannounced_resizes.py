@@ -6,6 +6,7 @@ import os
 import pytest
 from cpuburst.node.runtime import nri
 from cpuburst.policy.pods import Pod
+from cpuburst.reconcile import undo
 from cpuburst.reconcile.events import Lend
 from cpuburst.reconcile.inputs import from_nri
 from cpuburst.util.files import take_lock
@@ -71,6 +72,15 @@ def test_burst_lasts_as_long_as_the_agent_is_on_nri(make_blind, agent, fate):
     assert codes(rig.apply()) == {"no_resize_signal"}
     assert rig.actuate(pod)
     assert rig.quotas(pod) == [39_900, 39_900]
+
+
+def test_the_release_after_the_agents_end_takes_its_burst_back_at_once(make_blind, agent):
+    rig = make_blind()
+    kill, pod = agent(rig, "connected"), rig.add_pod("web")
+    rig.apply()
+    assert (undo.release(rig.process()), rig.bursts(pod)) == ([], [40_000, 40_000])
+    kill()
+    assert (undo.release(rig.process()), rig.bursts(pod)) == ([], [0, 0])
 
 
 def test_on_nri_a_downsize_passes_at_once(make_blind, agent):

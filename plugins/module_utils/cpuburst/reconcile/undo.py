@@ -61,8 +61,11 @@ def undo(
 
 
 def release(reconciler: Reconciler) -> list[Finding]:
-    """Takes back every raised quota, and leaves burst in place."""
-    return _take_back(reconciler, Release(), wait_s=2)
+    """Takes back every raised quota. Burst stays, except where it was safe only with the agent on NRI."""
+    failures = _take_back(reconciler, Release(), wait_s=2)
+    if unwatched := list(filter(reconciler.observer.blind_spot().covers, reconciler.record.load().pods)):
+        failures += [each for each in reconciler.handle(Check(unwatched), 2).findings if each.is_failure]
+    return failures
 
 
 def _take_back(
