@@ -124,6 +124,7 @@ def output_of(playbook, folder):
     ).stdout
 
 
+@pytest.mark.playbook
 def test_no_playbook_shows_sends_or_stores_a_secret(tmp_path):
     assert set(PLAYBOOKS) == {path.stem for path in CHECKOUT.glob("playbooks/*.yml")}
     controller = tmp_path / "controller"
