@@ -16,8 +16,11 @@ from benchmarks.plan import RUNTIMES, lends, rules
 from benchmarks.services import LIMIT_M, Service, add_container, serve
 
 APART_S = 12
+# The lender counts the last second as the node's load, which must not hold another arm's spike.
+REST_S = 1.1
 _ALL = ("no_limit", "no_limit_again", "limit", "burst", "us", "us_first", "raise", "top_up", "koordinator")
 _WITHOUT_BURST = tuple(arm for arm in _ALL if arm != "burst")
+_AUTO_ONLY = tuple(arm for arm in _WITHOUT_BURST if arm not in ("raise", "top_up"))
 
 
 class Case(NamedTuple):
@@ -57,16 +60,19 @@ def short(node: Node) -> list[Row]:
 def long(node: Node, busy: float, aim: float) -> list[Row]:
     """`busy` is the node's use with the service at its limit, which is what the lender counts."""
     few = ("no_limit", "us", "us_first")
-    arms = {"go": _WITHOUT_BURST, "go_old": few[:2], "jvm": few}
+    arms = {"go": _WITHOUT_BURST if busy > 0.7 else _AUTO_ONLY, "go_old": few[:2], "jvm": few}
     if not busy:
         arms = {"go": _ALL, "go_old": (*few, "limit"), "jvm": (*few, "limit")}
     cases = [Case(RUNTIMES[each], each, arms[each], 20, 30, 1) for each in node.plan.runtimes or RUNTIMES]
-    return _measure(node, cases, rounds=5, aim=aim, other_cpus=busy * CPUS - LIMIT_M / 1000)
+    # An idle node has room for two of these spikes, so its arms need no rest.
+    rest_s, other_cpus = REST_S if busy else 0, busy * CPUS - LIMIT_M / 1000
+    return _measure(node, cases, rounds=5, aim=aim, rest_s=rest_s, other_cpus=other_cpus)
 
 
 def steep(node: Node) -> list[Row]:
-    cases = [Case(f"{times} times the limit", "go", _WITHOUT_BURST, 10 * times, 9, 0.3) for times in (3, 5)]
-    return _measure(node, cases, rounds=7, aim=1.25, max_quota="700%")
+    arms = {3: _AUTO_ONLY, 5: _WITHOUT_BURST}
+    cases = [Case(f"{times} times the limit", "go", arms[times], 10 * times, 9, 0.3) for times in arms]
+    return _measure(node, cases, rounds=6, aim=1.25, rest_s=REST_S, max_quota="700%")
 
 
 def _measure(
@@ -75,6 +81,7 @@ def _measure(
     rounds: int,
     aim: float | None = None,
     apart_s: float = APART_S,
+    rest_s: float = 0,
     other_cpus: float = 0,
     max_quota: str = "300%",
 ) -> list[Row]:
@@ -97,10 +104,8 @@ def _measure(
             time.sleep(max(due - time.monotonic(), 0))
             began, due = time.monotonic(), time.monotonic() + apart_s
             for each in everything:
-                # On a busy node, the last arm's spike would still count as the node's load.
-                rest_s = 0.5 if other_cpus > 0 and lends(each.arm) else 0
                 # At any moment of the kernel's period, and of the agent's.
-                time.sleep(rest_s + chance.uniform(0, 0.1))
+                time.sleep(rest_s * lends(each.arm) + chance.uniform(0, 0.1))
                 each.take_turn()
     shared = {
         "seconds apart": round(max(time.monotonic() - began, apart_s)),
