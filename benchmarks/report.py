@@ -60,10 +60,8 @@ def aims(results: Results) -> list[str]:
                 by_aim.setdefault(str(row["aim"]), []).append(row)
         for rows in by_aim.values():
             worst = max(rows, key=lambda row: (VERDICTS.index(verdict(row)), judged_figure(row)["value"]))
-            best = min(judged_figure(row)["value"] for row in rows)
             result = interval(judged_figure(worst), "×" if "ratio" in worst else unit_of(worst))
             measured = worst["case"] + (", first spike" if worst["arm"] == "us_first" else "")
-            result += f"; at best {number(best)}×" if len(rows) > 1 else ""
             lines.append([part["title"], measured, result, _aim(worst)])
     return _table(["Experiment", "Measured", "cpuburst", "Aim"], lines)
 

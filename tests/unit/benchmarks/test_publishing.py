@@ -47,7 +47,7 @@ def test_the_summary_shows_the_worst_of_the_rows_that_share_an_aim(tmp_path, res
     ]
     publish(tmp_path, results)
     page = (tmp_path / "performance.md").read_text()
-    assert "| JVM, first spike | 3.0× (3.0–3.0); at best 1.00× | ≤ 1.1×: missed |" in page
+    assert "| JVM, first spike | 3.0× (3.0–3.0) | ≤ 1.1×: missed |" in page
     assert "met" not in page
 
 
