@@ -3,6 +3,7 @@
 import errno
 
 import pytest
+from cpuburst.reconcile import passes
 
 
 def watched(rig):
@@ -54,6 +55,30 @@ def test_another_writer_is_reported_once_and_answered_rarely(rig, caplog, value)
     assert caplog.text.count("keeps rewriting") == 1
     rig.run(160)
     assert (drift.contested, rig.burst(pod["app"])) == ([], 40_000)
+
+
+def overwrite_for_a_pass_to_repair(rig, pod):
+    rig.kernel.set_burst(pod["app"].cgroup, 25_000)
+    passes.apply(rig.agent.loop.reconciler)
+    assert rig.burst(pod["app"]) == 40_000
+
+
+@pytest.mark.parametrize(("every_s", "contested"), [(1, ["default/web"]), (50, [])])
+def test_overwrites_count_also_when_a_pass_is_the_first_to_see_them(rig, every_s, contested):
+    pod, drift = watched(rig)
+    for _ in range(5):
+        rig.run(every_s)
+        overwrite_for_a_pass_to_repair(rig, pod)
+    assert (drift.repairs, drift.contested) == (5, contested)
+
+
+def test_our_own_changes_are_no_repairs(rig):
+    pod, drift = watched(rig)
+    rig.resize(pod, app=200)
+    rig.run(15)
+    rig.set_policy({"burst": "50%"})
+    rig.run(2)
+    assert (rig.burst(pod["app"]), drift.repairs) == (10_000, 0)
 
 
 def test_a_refused_write_is_not_blamed_on_another_writer(rig):

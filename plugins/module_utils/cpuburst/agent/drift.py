@@ -39,6 +39,8 @@ class DriftWatch:
         self._calm: State | None = None
         self._checks, self._alert_until = Every(), 0.0
         self.repairs = 0
+        # A pass or a loan may come upon a changed burst before we look.
+        reconciler.on_repair = self._count_repair
 
     @property
     def contested(self) -> list[str]:
@@ -58,33 +60,32 @@ class DriftWatch:
         self._calm = None
         self._reader.forget_bandwidths()
         before, self._quotas = self._quotas, {}
-        # By pod that needs a step: the bursts that are no longer ours.
-        drifted: dict[str, dict[str, int]] = {}
+        drifted: set[str] = set()
         resized = False
         for uid, pod in state.pods.items():
             if pod.phase is Phase.SETTLING and not pod.is_resizing(now):
-                drifted[uid] = {}
+                drifted.add(uid)
             for cgroup, owned in pod.claims.items():
                 try:
                     live = self._reader.bandwidth(cgroup)
                 except OSError:
                     live = None
                 if live is None:
-                    drifted.setdefault(uid, {})
+                    drifted.add(uid)
                     continue
                 self._quotas[cgroup] = base = base_quota(pod, cgroup, live)
                 resized |= before.get(cgroup, base) != base
                 if live.burst_us is not None and self._needs_repair(cgroup, owned, live.burst_us, now):
-                    drifted.setdefault(uid, {})[cgroup] = live.burst_us
-                elif owned.quotas and live.quota_us not in owned.quotas:
-                    drifted.setdefault(uid, {})
+                    drifted.add(uid)
+                if owned.quotas and live.quota_us not in owned.quotas:
+                    drifted.add(uid)
         # The runtime reports a new limit a moment after the cgroup has it.
         if resized or self._ask_again:
             self._request_pass()
         self._ask_again = resized
         self._forget_old_overwrites(now)
         if drifted:
-            self._repair(state, drifted, now)
+            self._reconciler.handle(Check(sorted(drifted), may_raise=True), BRIEF_WAIT_S)
         elif not (resized or self._overwrites or any(pod.is_resizing(now) for pod in state.pods.values())):
             self._calm = state
 
@@ -98,16 +99,10 @@ class DriftWatch:
     def _is_reset(self, owned: Owned, burst: int) -> bool:
         return is_our_burst(burst, owned.bursts) if burst else self._may_reset
 
-    def _repair(self, state: State, drifted: dict[str, dict[str, int]], now: float) -> None:
-        outcome = self._reconciler.handle(Check(drifted, may_raise=True), BRIEF_WAIT_S)
-        for uid, bursts in drifted.items():
-            # Only a value that we put right counts: a refused write is no other writer's doing.
-            if uid in outcome.state.pods and not outcome.state.pods[uid].failures:
-                for cgroup in bursts.keys() & outcome.written:
-                    self._count_repair(state.pods[uid], cgroup, bursts[cgroup], now)
-
-    def _count_repair(self, pod: PodState, cgroup: str, found_burst: int, now: float) -> None:
+    def _count_repair(self, pod: PodState, cgroup: str, found_burst: int) -> None:
+        now = self._reconciler.observer.clock()
         self.repairs += 1
+        self._calm = None
         if cgroup not in self._contested:
             self._alert_until = now + _ALERT_FOR_S
         if self._is_reset(pod.claims[cgroup], found_burst):

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Callable, NamedTuple
 
 from ..node.cgroup.writer import perform
 from ..node.observer import Observer
@@ -18,11 +18,12 @@ from ..util.files import take_lock
 from .events import Check, Event, Lend, Listed, Resized, Started, Wrote, may_raise
 from .findings import Finding, failed_writes
 from .grants import stale_pods
-from .model import State
+from .model import PodState, State
 from .observation import Observation, Signals
 from .record import Record
 from .resize_hints import ResizeHints
 from .step import Step, cgroups_to_observe, step
+from .targets import is_repair
 from .wording import sentence
 
 if TYPE_CHECKING:
@@ -39,7 +40,6 @@ BRIEF_WAIT_S = 0.7
 class Outcome(NamedTuple):
     state: State
     findings: list[Finding]
-    written: frozenset[str] = frozenset()  # Cgroups.
     unsaved: str | None = None  # Why the state was not saved.
     is_stale: bool = False  # Something changed after the runtime was asked, so another pass is due.
 
@@ -52,6 +52,8 @@ class Reconciler:
         self.resize_hints = ResizeHints(observer.paths, observer.clock)
         self._switched_off = False
         self.unsaved: str | None = None  # Why the record lacks the last step.
+        # Hears of each burst that a step has put right: the pod, the cgroup, and the value that was there.
+        self.on_repair: Callable[[PodState, str, int], None] | None = None
 
     def follow_settings(self) -> None:
         """For a process that stays while the role changes them."""
@@ -132,7 +134,6 @@ class Reconciler:
 
     def _converge(self, state: State, event: Event, no_lock: str | None) -> Outcome:
         findings: list[Finding] = []
-        written: set[str] = set()
         # Loans move quotas too often for the journal, which has their starts and ends from the agent.
         is_logged = not isinstance(event, Lend)
         for attempts_left in range(_ATTEMPTS, -1, -1):
@@ -140,16 +141,15 @@ class Reconciler:
             result = step(state, event, seen, now)
             if result.writes and (unsaved := no_lock or self._save(result.state)):
                 result = step(state, event, seen._replace(unsaved=unsaved), now)
-            state, uids = result.state, {write.pod_uid for write in result.writes}
+            before, state, uids = state, result.state, {write.pod_uid for write in result.writes}
             is_last = not (uids and attempts_left)
             findings += [finding for finding in result.findings if is_last or finding.pod_uid not in uids]
             if is_last:
                 break
-            event = Wrote(uids, self._write(result, seen, is_logged), may_raise(event))
-            written.update(write.cgroup for write in result.writes)
-        return Outcome(state, findings, frozenset(written))
+            event = Wrote(uids, self._write(before, result, seen, is_logged), may_raise(event))
+        return Outcome(state, findings)
 
-    def _write(self, result: Step, seen: Observation, is_logged: bool) -> dict[str, str]:
+    def _write(self, before: State, result: Step, seen: Observation, is_logged: bool) -> dict[str, str]:
         """Returns the errors. A pod whose signals have changed is left to the next attempt."""
         errors: dict[str, str] = {}
         is_current: dict[str, bool] = {}
@@ -157,8 +157,12 @@ class Reconciler:
             uid = write.pod_uid
             if uid not in is_current:
                 is_current[uid] = self._signals().of(uid) == seen.signals.of(uid)
-            if is_current[uid] and (error := perform(self.observer.controller, write, is_logged)):
+            if not is_current[uid]:
+                continue
+            if error := perform(self.observer.controller, write, is_logged):
                 errors.setdefault(write.cgroup, error)
+            elif self.on_repair and is_repair(before.pods.get(uid), write):
+                self.on_repair(before.pods[uid], write.cgroup, write.old_us)
         return errors
 
     def _save(self, state: State) -> str | None:

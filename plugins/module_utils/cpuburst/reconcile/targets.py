@@ -55,6 +55,12 @@ def is_our_burst(value: int, written: Sequence[int]) -> bool:
     return value == 0 or any(value in (ours, ours // 1000, ours // 1000**2) for ours in written)
 
 
+def is_repair(pod: PodState | None, write: Write) -> bool:
+    """Whether a write replaces a burst that has changed since we set it."""
+    ours = pod.claims.get(write.cgroup, NOTHING_OWNED).bursts if pod else ()
+    return write.field == "burst" and bool(ours) and write.old_us not in ours
+
+
 def base_quota(pod: PodState | None, cgroup: str, live: Bandwidth) -> int | None:
     """Any quota that we did not write is the new base."""
     owned = pod.claims.get(cgroup, NOTHING_OWNED) if pod else NOTHING_OWNED
