@@ -69,8 +69,7 @@ def test_uninstall_needs_no_runtime_and_no_policy_and_works_twice(node, web, bys
 @pytest.mark.v2_is_enough
 def test_check_mode_works_on_a_bare_node(node, web, site):
     run = site(check=True, diff=True, limit=node.name)
-    # The helper, its configuration and its units.
-    assert (run.rc, run.changed) == (0, 3)
+    assert (run.rc, run.changed) == (0, 1)
     assert "+prod/web/app: burst 40ms (rule prod)\n" in run.output
     assert unit_property(node, "cpuburst.path", "LoadState") == "not-found"
     assert node.sh("ls -d /etc/cpuburst /run/cpuburst /var/lib/cpuburst 2>/dev/null; true") == ""

@@ -33,8 +33,8 @@ def test_an_image_build_installs_and_enables_and_starts_nothing(node, playbook, 
         assert run.rc == 0
         return run.changed
 
-    # The helper, its configuration, its units, and containerd's config.
-    assert build() == 4
+    # One task installs everything of ours, and another changes containerd's config.
+    assert build() == 2
     assert node.sh(f"systemctl --root={ROOT} is-enabled {' '.join(UNITS)}").split() == ["enabled"] * len(
         UNITS
     )
