@@ -43,7 +43,8 @@ class Loop:
         self.reconciler = reconciler
         self.is_on_nri = False
         self._clock = reconciler.observer.clock
-        self._inbox: queue.SimpleQueue[Work] = queue.SimpleQueue()
+        # No SimpleQueue: some Pythons wait for ever in its `get` if the time runs out at the wrong moment.
+        self._inbox: queue.Queue[Work] = queue.Queue()
         self._errors: dict[str, str] = {}
         self._reader = PollingController(reconciler.observer.controller)
         self._passes = PassRunner(reconciler, partial(self.offload, in_background))

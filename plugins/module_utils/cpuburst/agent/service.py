@@ -56,7 +56,7 @@ def run_agent(reconciler: Reconciler) -> int:
     return 1 if any(finding.is_failure for finding in outcome.findings) else 0
 
 
-def _work_off(waiting: queue.SimpleQueue[Work]) -> None:
+def _work_off(waiting: queue.Queue[Work]) -> None:
     while True:
         waiting.get()()
 
@@ -65,7 +65,7 @@ class Agent:
     def __init__(self, reconciler: Reconciler) -> None:
         observer = reconciler.observer
         self._reconciler, self._paths, self._clock = reconciler, observer.paths, observer.clock
-        self.background: queue.SimpleQueue[Work] = queue.SimpleQueue()
+        self.background: queue.Queue[Work] = queue.Queue()
         self.loop = Loop(reconciler, self.background.put)
         self._is_running = True
         self._stopping, self._api_stopping = threading.Event(), threading.Event()
@@ -132,7 +132,7 @@ class Agent:
         return self._events.tick(self._clock())
 
     def _worker(self, name: str) -> Callable[[Work], None]:
-        waiting: queue.SimpleQueue[Work] = queue.SimpleQueue()
+        waiting: queue.Queue[Work] = queue.Queue()
         self._start(name, partial(_work_off, waiting))
         return waiting.put
 
