@@ -7,9 +7,9 @@ import subprocess
 from lab import paths, pythons
 from lab.commands import progress
 
-# These need no Ansible, which does not run on the oldest Python.
+# These need no more of Ansible than its module_utils, as the oldest Python gets only an old ansible-core.
 FOLDERS = ("advise", "agent", "cli", "host", "lending", "policy", "reconcile", "runtime", "step")
-REQUIREMENTS = ("pytest", "hypothesis", "grpcio", "grpcio-tools", "protobuf")
+REQUIREMENTS = ("pytest", "hypothesis", "grpcio", "grpcio-tools", "protobuf", "ansible-core")
 
 
 def helper_tests_pass() -> bool:
