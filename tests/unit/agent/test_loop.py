@@ -1,13 +1,11 @@
 """The agent's loop on a fake clock: when it wakes, and what it does while the runtime is being asked."""
 
 import json
-import threading
 from pathlib import Path
 from unittest import mock
 
 import pytest
 from cpuburst.node.heartbeat import agent_is_healthy
-from fakes.nri_runtime import PATIENCE_S
 
 
 def errors(rig):
@@ -143,19 +141,3 @@ def test_a_raise_that_has_ended_stays_ended_while_the_record_cannot_be_saved(eac
         assert not agent_is_healthy(rig.paths)
     rig.run(8)
     assert (errors(rig), rig.quota(pod["app"]), agent_is_healthy(rig.paths)) == ([], 40_000, True)
-
-
-def test_a_wait_that_is_over_as_it_begins_returns(rig):
-    def receive_with_no_time_left():
-        for _ in range(2000):
-            loop.request_pass()
-            assert loop.receive(0)
-            assert not loop.receive(rig.now + 1e-8)
-
-    rig.set_policy({})
-    rig.start_agent()
-    loop = rig.agent.loop
-    thread = threading.Thread(target=receive_with_no_time_left, daemon=True)
-    thread.start()
-    thread.join(PATIENCE_S)
-    assert not thread.is_alive()

@@ -43,7 +43,6 @@ class Loop:
         self.reconciler = reconciler
         self.is_on_nri = False
         self._clock = reconciler.observer.clock
-        # No SimpleQueue: some Pythons wait for ever in its `get` if the time runs out at the wrong moment.
         self._inbox: queue.Queue[Work] = queue.Queue()
         self._errors: dict[str, str] = {}
         self._reader = PollingController(reconciler.observer.controller)
