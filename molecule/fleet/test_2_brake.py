@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from lab.cluster import Cluster
 from lab.commands import run
-from lab.expectations import bursts, quotas, wait_for_burst, wait_for_quota
+from lab.expectations import bursts, parse_metrics, quotas, wait_for_burst, wait_for_quota
 from lab.waiting import wait_for
 
 SETTINGS = (Path(__file__).parent / "vars/settings.yml").read_text()
@@ -163,8 +163,7 @@ def test_enable_lifts_both_brakes(nodes, webs, gateway, with_dead_host):
 
 def test_the_metrics_account_for_the_loan_and_for_the_brake(nodes, gateway):
     def scrape():
-        lines = nodes["trixie"].sh("grep -v '^#' /srv/cpuburst.prom").splitlines()
-        return {name.removeprefix("cpuburst_"): float(value) for name, value in map(str.split, lines)}
+        return parse_metrics(nodes["trixie"].sh("cat /srv/cpuburst.prom"))
 
     pod = 'pod_namespace="edge",pod_name="gateway"'
     seen = wait_for(scrape, 90, until=lambda now: now.get(f"pod_loan_cpus{{{pod}}}") == 0.2)

@@ -118,3 +118,9 @@ class Journal:
         return self._node.sh(
             f"journalctl --sync; journalctl --quiet --output=cat --since=@{self._since} {selection}"
         )
+
+
+def parse_metrics(text: str) -> dict[str, float]:
+    """By series, without our prefix. A label's value may have spaces."""
+    samples = (line.rpartition(" ") for line in text.splitlines() if not line.startswith("#"))
+    return {series.removeprefix("cpuburst_"): float(value) for series, _space, value in samples}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from lab.binaries import packaged_program
-from lab.expectations import bursts, other_policy, status_of, stopped, unit_property
+from lab.expectations import bursts, other_policy, parse_metrics, status_of, stopped, unit_property
 from lab.waiting import wait_for
 
 CONVERGE = Path(__file__).with_name("converge.yml")
@@ -28,8 +28,7 @@ def metrics(node, playbook):
         get = (
             "printf 'GET /metrics HTTP/1.0\\r\\n\\r\\n' >&3; grep -E '^(cpuburst_|node_textfile_scrape)' <&3"
         )
-        lines = node.sh(f'bash -c "exec 3<>/dev/tcp/127.0.0.1/9100; {get}"').splitlines()
-        return {name.removeprefix("cpuburst_"): float(value) for name, value in map(str.split, lines)}
+        return parse_metrics(node.sh(f'bash -c "exec 3<>/dev/tcp/127.0.0.1/9100; {get}"'))
 
     def wait(wanted):
         wanted = {"node_textfile_scrape_error": 0, **wanted}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from lab.expectations import status_of, stopped
+from lab.expectations import parse_metrics, status_of, stopped
 from lab.waiting import wait_for
 
 FOLDER = "/var/lib/textfiles"
@@ -41,9 +41,7 @@ def metrics(node, playbook, pods):
         pod.wait_running()
 
     def read():
-        lines = node.sh(f"grep -v '^#' {FOLDER}/cpuburst.prom").splitlines()
-        pairs = (line.removeprefix("cpuburst_").rsplit(" ", 1) for line in lines)
-        return {name: float(value) for name, value in pairs}
+        return parse_metrics(node.sh(f"cat {FOLDER}/cpuburst.prom"))
 
     with stopped(node, "cpuburst.timer", "cpuburst.path"):
         yield lambda condition: wait_for(read, 100, until=condition, interval=3)
