@@ -49,7 +49,11 @@ def metrics(node, playbook, pods):
 
 def test_a_throttled_pod_starves_but_does_not_wait(node, pods, metrics):
     throttled = [pods["one-thread"], pods["threads"]]
-    first = metrics(lambda seen: all(wait_of(pod) in seen for pod in pods.values()))
+    # Older metrics may be from the middle of the containers' start, when they are idle at times.
+    running_since = int(node.sh("date +%s"))
+    first = metrics(
+        lambda seen: seen[CLOCK] > running_since and all(wait_of(pod) in seen for pod in pods.values())
+    )
     last = metrics(lambda seen: seen[CLOCK] >= first[CLOCK] + 25)
     waits = {
         name: (last[wait_of(pod)] - first[wait_of(pod)]) / (last[CLOCK] - first[CLOCK])
@@ -62,7 +66,8 @@ def test_a_throttled_pod_starves_but_does_not_wait(node, pods, metrics):
         assert float(pressure.split()[1].removeprefix("avg10=")) > 30
         assert waits[pod.name] < 0.025
         starved = f'container_starved{{pod_namespace="default",pod_name="{pod.name}"'
-        assert [name for name in last if name.startswith(starved) and 'cause="limit_too_low"' in name]
+        (series,) = [name for name in last if name.startswith(starved)]
+        assert 'cause="limit_too_low"' in series
 
 
 def test_a_crowded_pod_waits_and_hears_who_was_borrowing(node, module_cluster, pods, metrics):
