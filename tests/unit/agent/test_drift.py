@@ -57,18 +57,14 @@ def test_another_writer_is_reported_once_and_answered_rarely(rig, caplog, value)
     assert (drift.contested, rig.burst(pod["app"])) == ([], 40_000)
 
 
-def overwrite_for_a_pass_to_repair(rig, pod):
-    rig.kernel.set_burst(pod["app"].cgroup, 25_000)
-    passes.apply(rig.agent.loop.reconciler)
-    assert rig.burst(pod["app"]) == 40_000
-
-
 @pytest.mark.parametrize(("every_s", "contested"), [(1, ["default/web"]), (50, [])])
 def test_overwrites_count_also_when_a_pass_is_the_first_to_see_them(rig, every_s, contested):
     pod, drift = watched(rig)
     for _ in range(5):
         rig.run(every_s)
-        overwrite_for_a_pass_to_repair(rig, pod)
+        rig.kernel.set_burst(pod["app"].cgroup, 25_000)
+        passes.apply(rig.agent.loop.reconciler)
+        assert rig.burst(pod["app"]) == 40_000
     assert (drift.repairs, drift.contested) == (5, contested)
 
 

@@ -11,6 +11,7 @@ from cpuburst.report import metrics
 from cpuburst.report import status as report
 from cpuburst.report.causes import CAUSES, IN_GENERAL
 from lab.binaries import packaged_program
+from lab.expectations import parse_metrics
 
 SHIPPED = Path(__file__).parents[3] / "monitoring"
 DOC = SHIPPED.parent / "docs" / "operating.md"
@@ -32,11 +33,6 @@ def exported(rig, succeeded=True):
     return Path(rig.paths.metrics).read_text()
 
 
-def samples(text):
-    lines = (line.removeprefix("cpuburst_").rsplit(" ", 1) for line in text.splitlines() if line[0] != "#")
-    return {name: float(value) for name, value in lines}
-
-
 @pytest.fixture
 def web(rig):
     rig.set_policy({"match": {"namespaces": "prod"}})
@@ -49,7 +45,7 @@ def web(rig):
 def test_outcomes_and_pod_level_throttling(rig, web):
     rig.kernel.account(web.cgroup, 40_000, throttled=True)
     rig.kernel.account(web.cgroup, 10_000)
-    seen = samples(exported(rig))
+    seen = parse_metrics(exported(rig))
     assert (seen['containers{reason="matched"}'], seen['containers{reason="no_rule"}']) == (1, 1)
     assert seen['pod_periods_total{pod_namespace="prod",pod_name="web"}'] == 2
     assert seen['pod_throttled_periods_total{pod_namespace="prod",pod_name="web"}'] == 1
@@ -87,13 +83,13 @@ def test_a_developer_sees_what_a_pod_gets_and_why_it_is_throttled(each_rig):
         'container_throttled{container_name="app",cause="agent_not_running"}': 1,
         "pod_burst_seconds": 0.02,
         "pod_throttled_periods_total": 0,
-    }.items() <= of(samples(text), "web").items()
+    }.items() <= of(parse_metrics(text), "web").items()
     assert {
         'container_info{container_name="app",reason="no_rule"}': 1,
         'container_throttled_periods_total{container_name="app"}': 0,
         'container_throttled{container_name="app",cause="no_rule"}': 1,
         "pod_throttled_periods_total": 1,
-    }.items() <= of(samples(text), "other").items()
+    }.items() <= of(parse_metrics(text), "other").items()
 
 
 def test_a_cause_outlasts_passes_in_quick_succession_but_not_the_throttling(rig, web):
@@ -124,15 +120,15 @@ def test_damaged_readings_stop_no_export(rig, web, text):
 
 
 def test_the_brake_on_lending_shows(rig, web):
-    assert samples(exported(rig))["lending_disabled"] == 0
+    assert parse_metrics(exported(rig))["lending_disabled"] == 0
     undo.disable_lending(rig.process())
-    assert samples(exported(rig))["lending_disabled"] == 1
+    assert parse_metrics(exported(rig))["lending_disabled"] == 1
 
 
 def test_the_release_and_a_dead_agent_show(rig, web):
-    assert samples(exported(rig))["agent_expected"] == 0
+    assert parse_metrics(exported(rig))["agent_expected"] == 0
     rig.write("etc/systemd/system/cpuburst-agent.service", "")
-    seen = samples(exported(rig))
+    seen = parse_metrics(exported(rig))
     assert (seen["agent_expected"], seen["agent_running"], seen["nri_expected"]) == (1, 0, 0)
     assert seen[f'build_info{{version="{VERSION}"}}'] == 1
 
@@ -149,7 +145,7 @@ def test_the_release_and_a_dead_agent_show(rig, web):
 )
 def test_an_agent_that_should_be_on_nri_shows(rig, web, monkeypatch, state, expected, connected):
     monkeypatch.setattr(report, "agent_status", lambda _: {"running": True, "nri": state, "nri_detail": ""})
-    seen = samples(exported(rig))
+    seen = parse_metrics(exported(rig))
     assert (seen["nri_expected"], seen["nri_connected"]) == (expected, connected)
     assert seen.get('findings{code="nri_deferred"}') == (1 if state == "deferred" else None)
 
@@ -159,7 +155,7 @@ def scrape(rig, times, meanwhile=lambda: None):
     scrapes = []
     for _ in range(times):
         meanwhile()
-        scrapes.append(samples(exported(rig)))
+        scrapes.append(parse_metrics(exported(rig)))
         rig.now += 29
         rig.run(1)
     return scrapes
@@ -244,7 +240,7 @@ def test_raised_quotas_and_failing_writes_are_counted(rig, web):
     rig.start_agent()
     rig.demand[web["app"].id] = 1
     rig.run(3)
-    assert samples(exported(rig))["raised_quotas"] == 1
+    assert parse_metrics(exported(rig))["raised_quotas"] == 1
     rig.kill_agent()
 
     def refuse(target):
@@ -253,12 +249,12 @@ def test_raised_quotas_and_failing_writes_are_counted(rig, web):
 
     rig.before_write = refuse
     rig.apply()
-    assert samples(exported(rig))["write_failures"] == 1
+    assert parse_metrics(exported(rig))["write_failures"] == 1
 
 
 def test_with_the_runtime_down_counts_are_absent_and_success_is_not_renewed(rig, web):
     rig.cri.stop()
-    seen = samples(exported(rig, succeeded=False))
+    seen = parse_metrics(exported(rig, succeeded=False))
     assert (seen["last_success_timestamp_seconds"], seen["policy_valid"]) == (0, 1)
     assert not any(name.startswith(("containers", "write_failures")) for name in seen)
 
@@ -268,7 +264,7 @@ def test_a_hostile_name_stays_one_label(rig, web):
     rig.apply()
     text = exported(rig)
     promtool("check", "metrics", stdin=text)
-    assert not any(name.startswith("forged") for name in samples(text))
+    assert not any(name.startswith("forged") for name in parse_metrics(text))
 
 
 def test_control_characters_in_a_rule_s_name_are_spelled_out(rig, web):
@@ -280,7 +276,7 @@ def test_an_unlimited_loan_has_no_made_up_bound(rig, web):
     rig.set_policy({"max_quota": "unlimited"})
     text = exported(rig)
     promtool("check", "metrics", stdin=text)
-    assert of(samples(text), "web")['container_max_quota_cpus{container_name="app"}'] == float("inf")
+    assert of(parse_metrics(text), "web")['container_max_quota_cpus{container_name="app"}'] == float("inf")
 
 
 @pytest.mark.parametrize(
@@ -296,7 +292,9 @@ def test_only_the_container_that_throttling_costs_much_is_starved(rig, level, us
     rig.now += 30
     for name, owner in (("app", pod["app"]), ("pod", pod)):
         rig.kernel.account(owner.cgroup, int(used_s * 1e6), name == level, throttled_us=throttled_s * 10**6)
-    seen = {name: value for name, value in of(samples(exported(rig)), "web").items() if "starved" in name}
+    seen = {
+        name: value for name, value in of(parse_metrics(exported(rig)), "web").items() if "starved" in name
+    }
     labels = 'container_name="app",cause="burst_too_small",remedy="Raise burst to 100% in the rule all"'
     assert seen == ({f"container_starved{{{labels}}}": share} if share else {})
 
@@ -310,7 +308,7 @@ def test_ended_pods_give_up_their_loan_series_to_those_that_run(rig, monkeypatch
         rig.run(1.5)
         if name != "web":
             rig.remove_pod(pod)
-    seen = samples(exported(rig))
+    seen = parse_metrics(exported(rig))
     for metric in ("pod_loan_cpus", "namespace_borrowed"):
         assert {name.split('"')[1] for name in seen if name.startswith(metric)} == {"web", "third"}
 
@@ -320,7 +318,7 @@ def test_series_are_bounded(rig, web, monkeypatch):
     for number in range(5):
         rig.add_pod(f"more-{number}", namespace="prod")
     rig.apply()
-    seen = samples(exported(rig))
+    seen = parse_metrics(exported(rig))
     assert len([name for name in seen if name.startswith("pod_periods_total")]) == 3
     assert (seen["pods_omitted"], of(seen, "other")) == (4, {})
 
@@ -342,7 +340,7 @@ def test_a_node_over_every_limit_has_the_series_that_the_manual_says(rig, monkey
     counts = []
     for most in (2, 3):
         monkeypatch.setattr(metrics, "MAX_PODS", most)
-        counts.append(len(seen := samples(exported(rig))))
+        counts.append(len(seen := parse_metrics(exported(rig))))
     assert [seen[f"{kind}_omitted"] for kind in ("pods", "containers", "borrowers")] == [1, 5, 2]
     assert len([name for name in seen if name.startswith("container_info") and '"web"' in name]) == 2
     monkeypatch.undo()

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from cpuburst.node.cgroup.controller import CpuController
 from cpuburst.report.why import parse_pod, why, why_text
-from test_metrics import exported, samples
+from lab.expectations import parse_metrics
+from test_metrics import exported
 
 WAIT = 'pod_cpu_wait_seconds_total{pod_namespace="default",pod_name="web"}'
 
@@ -22,7 +23,7 @@ def throttle(rig, owner, seconds):
 
 def counter(rig, seconds_later=30):
     rig.now += seconds_later
-    return samples(exported(rig)).get(WAIT)
+    return parse_metrics(exported(rig)).get(WAIT)
 
 
 @pytest.fixture
