@@ -33,11 +33,13 @@ def endings_of(pod: Manifest) -> Iterator[Ending]:
     if pod["status"]["phase"] == "Failed":
         yield Ending(name, "no container", f"the pod failed: {pod['status'].get('message')}")
     for status in pod["status"].get("containerStatuses", ()):
-        for ended in filter(None, (status[state].get("terminated") for state in ("state", "lastState"))):
-            container_id = ended.get("containerID", "").partition("://")[2] or "no container"
-            yield Ending(
-                name, container_id, f"{ended['reason']} {ended['exitCode']} {ended.get('message', '')}"
-            )
+        # An ending that kubelet infers has no id of its own, and the status names only the current container.
+        for state, implied_id in (("state", status.get("containerID", "")), ("lastState", "")):
+            if ended := status[state].get("terminated"):
+                container_id = ended.get("containerID", implied_id).partition("://")[2] or "no container"
+                yield Ending(
+                    name, container_id, f"{ended['reason']} {ended['exitCode']} {ended.get('message', '')}"
+                )
 
 
 def excuse(ending: Ending, journal: str, faults: Sequence[Fault]) -> str | None:

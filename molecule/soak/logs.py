@@ -29,6 +29,10 @@ def failed_starts(journal: str) -> list[str]:
     return [line for line in journal.splitlines() if _FAILED_START.search(line)]
 
 
+def errors_about(container_id: str, journal: str) -> list[str]:
+    return [line for line in journal.splitlines() if container_id in line and "level=error" in line]
+
+
 def refused_quotas(journal: str) -> list[str]:
     """Allowed during a resize, which is tried again: a frozen or dead agent makes room late."""
     return [line for line in journal.splitlines() if _REFUSED_QUOTA.search(line)]

@@ -70,7 +70,11 @@ def test_no_container_ended_without_a_fault_and_no_start_failed_because_of_us(so
     for ending, excuse in excuses.items():
         what = f"{ending.pod}: container {ending.container_id[:12]} ended"
         soak.say(f"summary: excused {what}: {excuse}" if excuse else f"summary: NOT excused {what}")
-    unexcused = [str(ending) for ending, excuse in excuses.items() if not excuse]
+    unexcused = [
+        "\n  ".join([str(ending), *logs.errors_about(ending.container_id, journal)])
+        for ending, excuse in excuses.items()
+        if not excuse
+    ]
     unexcused += filter(logs.points_at_us, failed_starts)
     assert not unexcused, "\n".join(unexcused)
 

@@ -2,7 +2,7 @@
 
 import pytest
 from lab.cgroups import Cgroup, PodCgroups
-from soak import endings, verdict
+from soak import endings, logs, verdict
 from soak.policies import Share
 from soak.schedule import FAULTS, RESTARTS
 from soak.shapes import manifest
@@ -232,3 +232,20 @@ class TestAnEndedContainer:
 )
 def test_no_fault_excuses_an_error_of_nri_or_an_ending_of_unknown_cause(cause):
     assert ending_excuse(faults(*FAULTS, at=(0, 99)), cause, START) is None
+
+
+INFERRED = {"terminated": {"reason": "ContainerStatusUnknown", "exitCode": 137}}
+NOT_LOADED = containerd(11, "error", r'msg="Failed to load container status for \"c0ffee\""')
+
+
+@pytest.mark.parametrize(("state", "container_id"), [("state", "c0ffee"), ("lastState", "no container")])
+def test_an_ending_that_kubelet_infers_is_never_put_down_to_the_next_container(state, container_id):
+    status = {"containerID": "containerd://c0ffee", "state": {}, "lastState": {}, state: INFERRED}
+    pod = {"metadata": {"name": "web"}, "status": {"phase": "Running", "containerStatuses": [status]}}
+    assert [each.container_id for each in endings.endings_of(pod)] == [container_id]
+
+
+def test_a_container_that_containerd_could_not_load_is_shown_with_the_error_and_not_excused():
+    journal = SANDBOX + NOT_LOADED + NOT_LOADED.replace("c0ffee", "0ther")
+    assert ending_excuse(faults(*FAULTS, at=(0, 99)), "ContainerStatusUnknown 137", journal) is None
+    assert logs.errors_about("c0ffee", journal) == [NOT_LOADED.strip()]
